@@ -18,7 +18,7 @@ from tests.rig.server import FileServer
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"dockerd", "registry"} & set(getattr(item, "fixturenames", ())):
+        if {"dockerd", "registry", "simulate"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.engine)
 
 
