@@ -15,6 +15,15 @@ from bisect_rocm.gpucode.gfx import TARGET, Code
 
 # A row of the table takes about 200 bytes, so this is room for 300,000 code objects.
 _TABLE_LIMIT = 64 << 20
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    struct.error,
+    msgpack.UnpackException,
+)
 
 
 def read_kpack(reference: bytes, folder: str, files_below: Callable[[str], Mapping[str, Path]]) -> Code:
@@ -29,13 +38,22 @@ def read_kpack(reference: bytes, folder: str, files_below: Callable[[str], Mappi
             for name, archive in files_below(parent).items():
                 if re.fullmatch(pattern, name):
                     _read_archive(archive, marker["kernel_name"], code)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, struct.error, msgpack.UnpackException):
+    except _UNREADABLE:
         code.unknown = True
     code.unknown |= not code.targets
     return code
 
 
-def _read_archive(archive: Path, library: str, code: Code) -> None:
+def libraries_in(archive: Path) -> set[str] | None:
+    """The paths of the libraries whose code an archive holds. None if it can't be read."""
+    try:
+        return {library for library, _ in _table_of_contents(archive)}
+    except _UNREADABLE:
+        return None
+
+
+def _table_of_contents(archive: Path) -> list[tuple[str, Any]]:
+    """A row for each source file: its library, and its targets."""
     with open(archive, "rb") as file:
         magic, version, offset = struct.unpack("<4sIQ", file.read(16))
         size = archive.stat().st_size - offset
@@ -43,8 +61,13 @@ def _read_archive(archive: Path, library: str, code: Code) -> None:
             raise ValueError("not a known kind of archive")
         file.seek(offset)
         table = _unpack(file.read(size))
-    for key, targets in table["toc"].items():
-        if key.partition("#")[0] == library:  # lib/librocrand.so.1#3 is its fourth source file
+    # lib/librocrand.so.1#3 is that library's fourth source file.
+    return [(key.partition("#")[0], targets) for key, targets in table["toc"].items()]
+
+
+def _read_archive(archive: Path, library: str, code: Code) -> None:
+    for name, targets in _table_of_contents(archive):
+        if name == library:
             for target in targets:
                 if re.fullmatch(TARGET, target):
                     code.targets.add(target)

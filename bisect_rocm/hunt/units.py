@@ -6,12 +6,15 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from bisect_rocm.gpucode.binaries import read_binary
+from bisect_rocm.gpucode.kpack import libraries_in
 from bisect_rocm.hunt.supply import Supply
 from bisect_rocm.hunt.trees import sides
 from bisect_rocm.inside.loader import stem
 from bisect_rocm.sources.aligned import Side
 from bisect_rocm.store.elf import needed_libraries
 from bisect_rocm.store.manifest import Manifest
+from bisect_rocm.store.store import Store
 
 Graph = Mapping[str, set[str]]
 
@@ -45,9 +48,10 @@ def units_of(supply: Supply, good: str, bad: str, loaded: Collection[str]) -> Un
         pairs = ((old, good), (new, bad))
         return all(name in side or name not in supply.contents(v).components for side, v in pairs)
 
-    changed = sorted(
-        name for name in {*old, *new} if compared(name) and old.get(name, {}) != new.get(name, {})
-    )
+    differing = {name for name in {*old, *new} if old.get(name, {}) != new.get(name, {})}
+    # A library whose kernels may have changed is a suspect, even if its own files are the same.
+    sharing = _sharing_kernels(supply.hunt.store, old, new, loaded)
+    changed = sorted(filter(compared, differing.union(*sharing)))
     old_holders, new_holders = _holders(old), _holders(new)
 
     def links(files: Manifest) -> set[str]:
@@ -75,6 +79,9 @@ def units_of(supply: Supply, good: str, bad: str, loaded: Collection[str]) -> Un
         if (moved := {homes[0][library], homes[1][library]}) <= requires.keys():
             for name in moved:
                 requires[name] |= moved
+    for group in sharing:
+        for name in group & requires.keys():
+            requires[name] |= group
     reach = _reach({name: others & requires.keys() for name, others in requires.items()})
     depth = _reach({name: (others | reach[name]) & before.keys() for name, others in before.items()})
     # What a component requires reaches no more than it does, so this order puts that first.
@@ -83,6 +90,24 @@ def units_of(supply: Supply, good: str, bad: str, loaded: Collection[str]) -> Un
         tuple(other for other in order if other in reach[name] and name in reach[other]) for name in order
     )
     return Units(old, new, {group[0]: group for group in groups}, reach)
+
+
+def _sharing_kernels(store: Store, old: Side, new: Side, loaded: Collection[str]) -> list[set[str]]:
+    """For each .kpack archive that differs: its component, and those of the libraries with code in it."""
+    groups = []
+    for side, other in ((old, new), (new, old)):
+        files = [(name, path, e) for name in side for path, e in side[name].items() if not e.link]
+        libraries = [(name, stem(path), entry) for name, path, entry in files if ".so" in path]
+        for holder, path, archive in files:
+            if not path.endswith(".kpack") or other.get(holder, {}).get(path) == archive:
+                continue
+            if (listed := libraries_in(store.path(archive))) is not None:
+                users = set(map(stem, listed))
+            else:  # it may serve any library that keeps its code in archives
+                binaries = ((library, read_binary(store.path(entry))) for _, library, entry in libraries)
+                users = {library for library, binary in binaries if binary and binary.kpack_ref}
+            groups.append({holder} | {name for name, lib, _ in libraries if lib in users and lib in loaded})
+    return groups
 
 
 def _holders(side: Side) -> dict[str, str]:
