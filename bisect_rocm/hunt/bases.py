@@ -12,6 +12,7 @@ from bisect_rocm.hunt.context import Hunt, Vanished
 from bisect_rocm.records import Planned, Prepared
 from bisect_rocm.runners.base import Base
 from bisect_rocm.sources import registry
+from bisect_rocm.sources.apt.companion import wanted_libdrm
 from bisect_rocm.sources.image import mirrored
 from bisect_rocm.stack import Stack
 from bisect_rocm.store.parallel import parallel
@@ -93,8 +94,8 @@ class Bases:
         if hunt.gpus and not hunt.options.base_image:
             needs.add(("kmod",))  # from 4.1 to 5.4, rocminfo stops unless lsmod shows the driver
         companions = []
-        if any("amdgpu-" in name or name.endswith("-amdgpu") for group in needs for name in group):
-            companions = hunt.sources.apt.companion_debs(hunt.journal.planned(from_apt[-1]).release())
+        if asking := [version for version in from_apt if wanted_libdrm(self.system_depends(version))]:
+            companions = hunt.sources.apt.companion_debs(hunt.journal.planned(asking[-1]).release())
             needs.add(("libdrm-amdgpu1",))  # serves where the companion repository is missing
         wanted = sorted("|".join(filter(re.compile(r"[a-z0-9][a-z0-9+.-]+").fullmatch, g)) for g in needs)
         if not wanted:

@@ -28,6 +28,12 @@ _NAMED = re.compile(
     r"([\w/.+-]+\.h(?:pp)?)(?:' file not found|: No such file)|"
     r"(?:cannot find|unable to find library) -l([\w+-]+)"
 )
+# comgr runs clang's driver in the process, which tries every place where a compiler or HIP has ever been.
+_COMPILER_PROBE = re.compile(
+    r"(lib/)?llvm(/.*)?|(share/)?hip(/include|/version)?|include|(lib/)?(amdgcn/)?bitcode"
+)
+_RUNTIMES = {"hip-runtime-amd", "hsa-rocr"}
+_MANAGEMENT = {"amd-smi-lib", "rocm-smi-lib"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,9 @@ def usage_of(
             inside.add(relative)
         elif is_rocm or (".so" in path and (path.startswith("/opt/rocm") or foreign(path))):
             outside.add(path)
+    # pip's amdsmi has a copy of its library, which PyTorch loads even when it runs on the stack's ROCm.
+    if bundled and _components(bundled) <= _MANAGEMENT and _components(inside) & _RUNTIMES:
+        bundled.clear()
     missed = {
         name
         for name in loads.missed
@@ -88,8 +97,8 @@ def lacking(
     present = {stem(path) for path in tree.files if ".so" in path}
     libraries = [posixpath.basename(path) for path in (*usage.missed, *usage.outside)]
     libraries = [name for name in libraries if not providers.is_foreign(name) and stem(name) not in present]
-    # A file that the tree has was not what the line complained of.
-    named = [name for name in complaints if name not in tree.files]
+    # A file that the tree has was not what the line complained of. MIOpen does without its kernel databases.
+    named = [name for name in complaints if name not in tree.files and not name.endswith(".kdb")]
     asked, untraced = set(), False
     for name in (*libraries, *usage.tools, *named):
         holders = [(providers.provider(name, supply.contents(v).components), v) for v in partial]
@@ -148,8 +157,18 @@ def absences_in(audit: Path, roots: Sequence[str]) -> list[str]:
 
 def worth_fetching(supply: Supply, tree: Tree, absent: Sequence[str]) -> list[str]:
     """Libraries try many places for their own files. And what a full release lacks too, no package has."""
-    elsewhere = (path for path in absent if providers.component_of(path) not in tree.origins)
+    releases = [supply.contents(version).components for version in set(tree.origins.values())]
+    elsewhere = (
+        path
+        for path in absent
+        if not _COMPILER_PROBE.fullmatch(path)
+        and not any(providers.home_of(path, components) in tree.origins for components in releases)
+    )
     return [path for path in elsewhere if not supply.full or supply.any_has(path)]
+
+
+def _components(libraries: set[str]) -> set[str | None]:
+    return {providers.component_of(posixpath.basename(path)) for path in libraries}
 
 
 def _edges(log: Path) -> Iterator[str]:

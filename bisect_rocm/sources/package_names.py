@@ -26,6 +26,7 @@ EXTRA = re.compile(
 META = re.compile(
     r"(amd)?rocm(-(dev|libs|utils|developer-tools|.*sdk|.*libraries|(hip|language|opencl)-runtime))?|amdrocm-core"
 )
+# MIOpen's precompiled kernels. They would hide a fault of the compiler, and 6.0's can't be opened read-only.
 DATABASE = re.compile(r"miopen(kernels|-hip)-gfx.*")
 
 

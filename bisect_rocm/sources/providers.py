@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from importlib import resources
 
 from bisect_rocm.sources.base import Component
-from bisect_rocm.sources.package_names import DATABASE, META, component_name
+from bisect_rocm.sources.package_names import META, component_name
 
 __all__ = [
     "component_name",
     "component_of",
     "expand",
+    "home_of",
     "is_foreign",
     "is_rocm_library",
     "least",
@@ -99,6 +100,12 @@ def component_of(path: str) -> str | None:
     return row.names[0] if row else None
 
 
+def home_of(path: str, components: Components) -> str | None:
+    """The component in which this release would keep a file or a folder of its tree."""
+    name = component_of(path) or component_of(f"{path}/")
+    return _holder(_NAMED[name], components) if name in _NAMED else name
+
+
 def is_rocm_library(filename: str) -> bool:
     stem = _stem(filename)
     return bool(
@@ -149,8 +156,6 @@ def with_companions(names: Iterable[str], components: Components) -> set[str]:
     def companions(name: str) -> Iterator[str]:
         for wanted in _NAMED[name]["with"] if name in _NAMED else ():
             yield from (other for other in _names(wanted) if other in components)
-        if name == "miopen-hip":
-            yield from filter(DATABASE.fullmatch, components)
         if not META.fullmatch(name):
             yield from (d for d in components[name].depends if d not in _ASKED_FOR and not META.fullmatch(d))
 

@@ -121,7 +121,7 @@ def test_whose_library(names, rocm, foreign):
         ("comgr", "rocm-device-libs"),
         ("llvm-amdgpu", "hip-rocclr rocm-device-libs rocminfo"),
         ("rocsparse", "rocprim unheard-of half"),
-        ("miopen-hip", "half rocrand rocm-device-libs miopenkernels-gfx906-60"),
+        ("miopen-hip", "half rocrand rocm-device-libs"),
     ],
 )
 def test_companions(name, added):

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from bisect_rocm.demo import REPRODUCER, Library, Package, Script, rocm_packages, write_tree
+from bisect_rocm.demo import (
+    REPRODUCER,
+    Library,
+    Package,
+    Script,
+    rocm_packages,
+    therock_packages,
+    write_single_repository,
+    write_tree,
+)
 from bisect_rocm.demo.packages import write_files
 from tests.rig.hunts import ABORT, NAN, SEGFAULT, SIX, answer, releases
 
@@ -122,6 +131,85 @@ def test_a_crash_for_want_of_an_undeclared_data_file_is_not_blamed_on_the_releas
         packages.append(Package("tables", files={"share/table": b"1"}))
     report = hunt(publish(versions), "3.7", "3.9", deterministic=True)
     assert answer(report) == ("found", "3.8.0", "3.9.0", ["rocsparse"])
+
+
+def probing(paths):
+    return LOAD + f"for path in {paths.split()}:\n    os.access(os.environ['ROCM_PATH'] + '/' + path, 0)\n"
+
+
+# The kinds of path that comgr 6.3.3 tries when it compiles a kernel, and the same in the later layout.
+COMPILER_PROBES = (
+    "amdgcn/bitcode hip hip/include include llvm/bin/.. llvm/bin/../lib/amdgcn-amd-amdhsa llvm/bin/clang.cfg "
+    "llvm/lib/clang/19/lib/amdhsa/amdgcn lib/llvm/bin/clang.cfg lib/llvm/lib/clang/20/lib/amdgcn/bitcode"
+)
+
+
+@pytest.mark.parametrize("compiler", [(), ("llvm-amdgpu",)], ids=["no compiler", "compiler"])
+def test_what_a_compiler_looks_for_in_a_failing_run_fetches_nothing(hunt, publish, compiler):
+    repository = publish(releases(TWO, ("3.9", "startup", {"rocblas": ABORT})))
+    script = hunt.script("main.py", probing(COMPILER_PROBES).replace("load('rocblas')\n", "") + LOAD)
+    assert hunt(repository, *TWO, script, package=compiler, deterministic=True)["components"] == ["rocblas"]
+    assert "rocfft" not in fetched(repository)
+
+
+def test_nor_does_a_librarys_search_for_its_own_files_whatever_its_package_is_called(
+    hunt, serve, gpg_key, tmp_path
+):
+    two = ("7.14", "7.14.1")
+    versions = releases(two, ("7.14.1", "code", {"rocblas": ABORT}), packages=therock_packages)
+    write_single_repository(tmp_path, [p for packages in versions.values() for p in packages], key=gpg_key)
+    server = serve(tmp_path)
+    text = probing("lib/rocblas lib/rocblas/library/gfx1100 share/hip/x") + "load('rocblas').rocblas_run()"
+    options = {"apt_url": server.url, "apt_key": str(gpg_key.public), "deterministic": True}
+    assert hunt(None, *two, hunt.script("main.py", text), **options)["components"] == ["amdrocm-blas"]
+    assert not [path for path in server.paths(".deb") if "fft" in path]
+
+
+DATABASE = "miopenkernels-gfx906-60"
+
+
+@pytest.mark.parametrize(
+    ("package", "text", "expected"),
+    [
+        ((), "", set()),
+        ((), "open(os.environ['ROCM_PATH'] + '/share/tuning')\n", {"rocfft"}),
+        ((DATABASE,), "", {DATABASE}),
+    ],
+    ids=["on demand", "the full set", "named"],
+)
+def test_a_kernel_database_comes_only_when_it_is_named(hunt, publish, package, text, expected):
+    versions = releases(TWO, ("3.9", "code", {"miopen-hip": ABORT}))
+    for packages in versions.values():
+        packages.append(Package(DATABASE, files={"miopen/share/miopen/db/gfx906_60.kdb": b"SQLite"}))
+        packages.append(Package("extras", files={"share/tuning": b""}))
+    text += (
+        "path = os.environ['ROCM_PATH'] + '/miopen/share/miopen/db/gfx906_60.kdb'\n"
+        "os.path.exists(path) or print('Warning: Unable to read system database file:' + path, flush=True)\n"
+        "load('MIOpen').MIOpen_run()\n"
+    )
+    repository, script = publish(versions), hunt.script("main.py", LOAD + text)
+    report = hunt(repository, *TWO, script, gfx="gfx906", package=package, deterministic=True)
+    assert report["components"] == ["miopen-hip"]
+    assert fetched(repository) & {DATABASE, "rocfft"} == expected
+
+
+@pytest.mark.parametrize(
+    ("copied", "from_tree", "expected"),
+    [
+        ("libamd_smi.so librocm_smi64.so", True, ""),
+        ("libamd_smi.so librocfft.so", True, "libamd_smi.so librocfft.so"),
+        ("libamd_smi.so", False, "libamd_smi.so"),
+    ],
+)
+def test_a_wheels_management_library_is_no_rocm_of_its_own(
+    hunt, story_repository, tmp_path, copied, from_tree, expected
+):
+    wheel = write_files(tmp_path / "site-packages/amdsmi", {n: Library("", n) for n in copied.split()})
+    text = f"import ctypes, glob\nfor path in glob.glob('{wheel}/*'):\n    ctypes.CDLL(path)\n"
+    script = hunt.script("main.py", text + "ctypes.CDLL('librocsparse.so')\n" * from_tree)
+    hunt(story_repository, *TWO, script, deterministic=True, no_components=True)
+    bundled = {path.rpartition("/")[2] for run in hunt.records("run") for path in run["bundled"]}
+    assert bundled == set(expected.split())
 
 
 def test_a_library_of_the_hosts_rocm_is_foreign_whatever_its_name(hunt, publish, tmp_path):

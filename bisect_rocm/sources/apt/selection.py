@@ -70,9 +70,8 @@ def select(packages: Sequence[Package], gfx: Sequence[str], named: Sequence[str]
     for name, package in kept.items():
         component = component_name(name.plain, plain)
         superseded = component in ("hip-hcc", "hcc") and "hip-rocclr" in plain
-        if not DRIVER.fullmatch(name.plain) and (
-            component in wanted or not (superseded or VARIANT.fullmatch(name.plain))
-        ):
+        optional = superseded or VARIANT.fullmatch(name.plain) or DATABASE.fullmatch(name.plain)
+        if not DRIVER.fullmatch(name.plain) and (component in wanted or not optional):
             groups[component].append(package)
     provided = {component_name(p, plain): c for c, group in groups.items() for g in group for p in g.provides}
     owners = provided | {name: name for name in groups}
@@ -122,13 +121,14 @@ def _for_gpus(packages: dict[Name, Package], gfx: Sequence[str]) -> dict[Name, P
     kept = {
         name: package
         for name, package in packages.items()
-        if not name.gfx or any(covers(name.gfx, [one]) for one in gfx)
+        # A kernel database has its GPU in its component's name, and comes only by that name.
+        if not name.gfx or DATABASE.fullmatch(name.plain) or any(covers(name.gfx, [one]) for one in gfx)
     }
     if not gfx:
         # Where a library comes only in builds for single GPUs, any one of them will do.
         present = {name.plain.removesuffix("-host") for name in kept}
         for name in sorted(packages):
-            if name.plain not in present and name.gfx and not DATABASE.fullmatch(name.plain):
+            if name.plain not in present and name.gfx:
                 present.add(name.plain)
                 kept[name] = packages[name]
     return kept
