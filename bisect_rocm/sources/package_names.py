@@ -15,16 +15,18 @@ _HIP_RUNTIMES = ("hip-runtime-amd", "hip-rocclr", "hip-hcc")
 DRIVER = re.compile(r"(.*-)?(dkms|firmware)(-.*)?|rocm-kernel.*|linux-.*|amdgpu(-install.*|-pro.*)?")
 # Other builds of a component, and what no program uses.
 VARIANT = re.compile(
-    r".*-(rpath|dbgsym|dbg|debuginfo|asan|nvidia|nvcc|static|alt|docs?|samples|examples|clients|"
-    r"(?<!bandwidth-)tests?|benchmarks?)(-.*)?|miopen-opencl.*|rocm-ocltst"
+    r".*-(rpath|dbgsym|dbg|debuginfo|asan|nvidia|nvcc|static|alt|docs?|samples|examples|clients?|"
+    r"(?<!bandwidth-)(unit)?tests?|cts|benchmarks?)(-.*)?|miopen-opencl.*|rocm-ocltst"
 )
 # Large, or with many dependencies of their own, and used by few programs.
 EXTRA = re.compile(
     r"(amdrocm-)?(mivisionx|rocal|rocpydecode|aomp-amdgpu|composablekernel|ck|hipfort|rdc|omniperf|omnitrace|"
-    r"rocprofiler-(compute|systems)|rocm-validation-suite|rocm-gdb)(-.*)?"
+    r"rocprofiler-(compute|systems)|rocm-validation-suite|rocm-gdb|transferbench|rccl-rdma-sharp-plugins)(-.*)?|"
+    r"amdrocm-(profiler|emulation)"
 )
 META = re.compile(
-    r"(amd)?rocm(-(dev|libs|utils|developer-tools|.*sdk|.*libraries|(hip|language|opencl)-runtime))?|amdrocm-core"
+    r"(amd)?rocm(-(dev|libs|utils|developer-tools|.*sdk|.*libraries|(hip|language|opencl)-runtime))?|"
+    r"amdrocm-(core|hpc)"
 )
 # MIOpen's precompiled kernels. They would hide a fault of the compiler, and 6.0's can't be opened read-only.
 DATABASE = re.compile(r"miopen(kernels|-hip)-gfx.*")
