@@ -20,7 +20,14 @@ from bisect_rocm.store.parallel import parallel
 Needs = tuple[tuple[str, ...], ...]
 
 # Tarballs and folders list no Depends. These are what their runtimes link against.
-_USUAL: Needs = (("libnuma1",), ("libelf1", "libelf1t64"), ("libdrm-amdgpu1",), ("libatomic1",), ("perl",))
+_USUAL: Needs = (
+    ("libnuma1",),
+    ("libelf1", "libelf1t64"),
+    ("libdrm-amdgpu1",),
+    ("libatomic1",),
+    ("perl",),
+    ("ocl-icd-libopencl1",),  # from 6.3 to 7.2, ROCm has no OpenCL loader of its own
+)
 _USUAL_UBUNTU = "24.04"
 
 

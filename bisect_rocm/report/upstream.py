@@ -59,7 +59,12 @@ def _compare(repository: str, ends: list[str]) -> str:
 
 
 def _tag(release: Version) -> str:
-    return f"therock-{str(release).removesuffix('.0')}" if release >= _THEROCK else f"rocm-{release}"
+    if release < _THEROCK:
+        return f"rocm-{release}"
+    # Only the first of TheRock's tags spells out a patch number of 0.
+    return (
+        f"therock-{release if release.parts[:2] == _THEROCK.parts[:2] else str(release).removesuffix('.0')}"
+    )
 
 
 @cache

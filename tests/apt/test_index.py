@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from bisect_rocm.errors import Unavailable
-from bisect_rocm.sources.apt.companion import companion_url
+from bisect_rocm.sources.apt.companion import companion_urls
 from bisect_rocm.sources.apt.deb import data_of
 from bisect_rocm.sources.apt.discovery import default_urls
 from bisect_rocm.sources.apt.index import read_packages, version_key
@@ -186,6 +186,7 @@ SUITES = {
     "3.10": "xenial",
     "5.2": "ubuntu",
     "6.1": "focal jammy",
+    "6.2": "focal jammy noble",
     "6.4": "focal jammy noble",
     "7.2": "jammy noble",
 }
@@ -195,7 +196,12 @@ SUITES = {
     ("versions", "system", "expected"),
     [
         ("3.5.1 3.10 5.2", [], "18.04 18.04 18.04"),
-        ("6.1 6.4", [], "20.04 20.04"),
+        ("5.2 6.1", [], "20.04 20.04"),
+        ("6.1", [], "20.04"),
+        ("6.1 6.4", [], "22.04 22.04"),
+        ("6.2 6.4", [], "22.04 22.04"),
+        ("5.2 6.4", [], "20.04 20.04"),
+        ("6.2 6.4", ["focal"], "20.04 20.04"),
         ("6.1 6.4 7.2", [], "22.04 22.04 22.04"),
         ("3.5.1 5.2 6.1 7.2", [], "18.04 18.04 22.04 22.04"),
         ("6.4 7.2", ["noble"], "24.04 24.04"),
@@ -228,4 +234,4 @@ def test_only_the_hosts_that_the_range_calls_for(low, high, hosts):
     [("/m/rocm/apt/6.2", "/m/amdgpu/6.2"), ("/rocm/apt/7.1", "/graphics/7.1"), ("/5.1.3", "/amdgpu/22.10.3")],
 )
 def test_where_the_companion_is(url, expected):
-    assert companion_url(f"http://h{url}", V(url.rpartition("/")[2])) == f"http://h{expected}/ubuntu"
+    assert companion_urls(f"http://h{url}", V(url.rpartition("/")[2]))[0] == f"http://h{expected}/ubuntu"

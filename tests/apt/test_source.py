@@ -202,6 +202,21 @@ def test_the_companion_libdrm_comes_with_its_dependencies_and_no_driver(www, sou
 
 
 @pytest.mark.parametrize(
+    ("published", "expected"),
+    [("7.2 7.2.1 7.2.2", ["7.2.2"]), ("7.2 7.2.1 7.2.3", ["7.2.1"]), ("7.1 7.2", ["7.2"]), ("7.1 7.2.3", [])],
+)
+def test_a_release_with_no_companion_takes_that_of_an_earlier_patch(www, source, published, expected):
+    add_deb(www / "rocm/apt/7.2.2", "hsa-rocr", {}, depends="libdrm-amdgpu-amdgpu1")
+    index(www / "rocm/apt/7.2.2", "jammy")
+    for directory in published.split():
+        add_deb(www / f"graphics/{directory}/ubuntu", "libdrm-amdgpu-amdgpu1", {}, version=directory)
+        index(www / f"graphics/{directory}/ubuntu", "jammy")
+    apt = source()
+    debs = apt.companion_debs(*apt.releases(Span()))
+    assert [run("dpkg-deb", "-f", deb, "Version").decode().strip() for deb in debs] == expected
+
+
+@pytest.mark.parametrize(
     ("options", "said"),
     [
         ({"apt_url": ("/srv/apt",)}, "http or https"),

@@ -99,6 +99,18 @@ def test_the_hosts_own_key_counts_only_if_it_is_amds(keys, dists, versions, www,
     assert versions() == ["3.9.0"]
 
 
+@pytest.mark.parametrize("folder", ["packages-multi-arch", "packages"])
+def test_amds_key_is_found_in_either_of_its_places(keys, www, server, source, monkeypatch, folder):
+    repository = www / "rocm/packages-multi-arch/ubuntu2404"
+    add_deb(repository, "amdrocm-base7.14", {}, version="7.14.0-3")
+    index(repository, "stable", keys["good"])
+    (www / f"rocm/{folder}/gpg").mkdir(parents=True)
+    (www / f"rocm/{folder}/gpg/rocm.gpg").write_bytes(keys["good"].export("-a"))
+    monkeypatch.setattr(trust, "AMD_FINGERPRINTS", (keys["good"].fingerprint,))
+    apt = source(apt_url=(f"{server.url}/rocm/packages-multi-arch/ubuntu2404",), allow_unsigned=False)
+    assert [str(release.version) for release in apt.releases(Span())] == ["7.14.0"]
+
+
 @pytest.mark.parametrize("name", ["good", "expired"])
 @pytest.mark.parametrize(("edited", "absent"), [("InRelease", "Release"), ("Release", "InRelease")])
 def test_an_edited_release_blocks(keys, dists, versions, name, edited, absent):

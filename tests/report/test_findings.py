@@ -133,6 +133,7 @@ def test_a_pass_beyond_the_threshold_is_slow(tmp_path):
         ("hip-runtime-amd", ("6.3.3", "6.3"), ("6.1.0", "6.1"), "clr rocm-6.1.0...rocm-6.3.3"),
         ("comgr", ("6.2.0", "2.8"), ("6.3.0", "2.8"), "llvm-project rocm-6.2.0...rocm-6.3.0"),
         ("miopen-hip", ("7.1.1", "3"), ("7.2.0", "4"), "rocm-libraries rocm-7.1.1...rocm-7.2.0"),
+        ("rocblas", ("7.9.0", ""), ("7.10.0", ""), "rocm-libraries therock-7.9.0...therock-7.10"),
         ("amdrocm-blas", ("7.14.0", ""), ("10.0.0", ""), "rocm-libraries therock-7.14...therock-10.0"),
         ("rocblas", ("7.14.0a20260601", ""), ("7.14.0a20260602", ""), ""),
         ("libmine", ("6.2.0", "1"), ("6.3.0", "2"), ""),

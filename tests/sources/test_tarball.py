@@ -143,6 +143,8 @@ FAMILIES = [("7.1", "gfx110X-all"), ("7.1", "gfx94X-dcgpu"), ("7.1", "multiarch"
         (FAMILIES, ["gfx1101", "gfx942"], [2, 3]),
         (FAMILIES[:1], [], [0]),
         ([("7.1", "gfx110X-all"), ("7.1", "gfx110X-dgpu"), ("7.2", "gfx110X-dgpu")], ["gfx1100"], [1, 2]),
+        ([("7.1", "gfx110X-all"), ("7.1", "gfx110X-dgpu"), ("7.2", "gfx110X-dgpu")], ["gfx1103"], [0]),
+        ([("7.1", "gfx103X-dgpu")], ["gfx1036"], "No tarball is built for gfx1036"),
         (FAMILIES, [], "several GPU families .*--gfx"),
         (FAMILIES[:2], ["gfx803"], "No tarball is built for gfx803"),
     ],

@@ -26,14 +26,23 @@ _DRIVER_DIRECTORY = {
 }
 
 
-def companion_url(url: str, version: Version) -> str:
-    """`url` is the release's own directory."""
+def companion_urls(url: str, version: Version) -> list[str]:
+    """Where it may be, best first: a patch release may have none, and use that of the one before it.
+
+    `url` is the release's own directory.
+    """
     address = urlsplit(url)
     folder, _, directory = address.path.rpartition("/")
     top = folder.removesuffix("/rocm/apt") if folder.endswith("/rocm/apt") else folder.rpartition("/")[0]
     kind = "graphics" if version.parts >= (7, 0) else "amdgpu"
-    directory = _DRIVER_DIRECTORY.get(str(version), directory)
-    return f"{address.scheme}://{address.netloc}{top}/{kind}/{directory}/ubuntu"
+    series = "{}.{}".format(*version.parts)
+    directories = {str(version): directory}
+    for patch in reversed(range(version.parts[2])):
+        directories[f"{series}.{patch}"] = f"{series}.{patch}" if patch else series
+    return [
+        f"{address.scheme}://{address.netloc}{top}/{kind}/{_DRIVER_DIRECTORY.get(release, name)}/ubuntu"
+        for release, name in directories.items()
+    ]
 
 
 def wanted_libdrm(depends: Iterable[Alternatives]) -> list[Alternatives]:

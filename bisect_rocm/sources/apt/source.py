@@ -10,7 +10,7 @@ from pathlib import Path
 from bisect_rocm.errors import BisectError, Unavailable, UsageError
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
-from bisect_rocm.sources.apt.companion import companion_url, wanted_libdrm, with_dependencies
+from bisect_rocm.sources.apt.companion import companion_urls, wanted_libdrm, with_dependencies
 from bisect_rocm.sources.apt.contents import AptContents
 from bisect_rocm.sources.apt.discovery import Discovery, default_urls, directory_version
 from bisect_rocm.sources.apt.repository import NoSuite, Repository
@@ -107,10 +107,10 @@ class AptSource:
         )
         if not wanted or not codename:
             return []
-        repository = self._repository(
-            companion_url(self._with_login(release.location), release.version), codename
-        )
+        urls = companion_urls(self._with_login(release.location), release.version)
+        places = [self._repository(url, codename) for url in urls]
         try:
+            repository = next(filter(Repository.exists, places), places[0])
             packages = with_dependencies(wanted, repository.packages())
             entries = parallel(repository.deb_file, packages)
         except Unavailable as error:

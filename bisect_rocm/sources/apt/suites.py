@@ -27,6 +27,8 @@ _SUPPORTED = (
     ((1, 9), ("16.04", "18.04")),
     ((0, 0), ("16.04",)),
 )
+# The version from which AMD no longer supports an Ubuntu that it went on building for.
+_DROPPED = {"20.04": (6, 2)}
 
 
 def ubuntus(version: Version, url: str, suite: str) -> tuple[str, ...]:
@@ -41,8 +43,8 @@ def ubuntus(version: Version, url: str, suite: str) -> tuple[str, ...]:
 def choose(offered: Mapping[Version, Collection[str]], codenames: Sequence[str]) -> dict[Version, str]:
     """One Ubuntu for as long a run of versions as possible, so that the base changes as seldom as it can.
 
-    That is the oldest, whose packages run on the most systems; or, given the system's own `codenames`,
-    the nearest that does not need a newer glibc than it has.
+    That is the oldest that AMD supports, whose packages run on the most systems; or, given the system's own
+    `codenames`, the nearest that does not need a newer glibc than it has.
     """
     ceiling = next((_RUNS[name] for name in codenames if name in _RUNS), None)
     eras: list[tuple[list[Version], set[str]]] = []
@@ -55,4 +57,8 @@ def choose(offered: Mapping[Version, Collection[str]], codenames: Sequence[str])
             eras[-1][1].intersection_update(usable)
         else:
             eras.append(([version], usable))
-    return {version: (max if ceiling else min)(common) for versions, common in eras for version in versions}
+    chosen: dict[Version, str] = {}
+    for versions, common in eras:
+        dropped = {ubuntu for ubuntu, since in _DROPPED.items() if versions[-1].parts >= since}
+        chosen |= dict.fromkeys(versions, max(common) if ceiling else min(common - dropped or common))
+    return chosen

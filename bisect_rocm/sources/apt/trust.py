@@ -127,6 +127,8 @@ class Trust:
         *folders, _, suite = address.path.split("/")  # .../dists/SUITE
         names = ("gpg/packages.gpg", "gpg/rocm.gpg") if suite == "stable" else ("rocm.gpg.key",)
         above = ["/".join(folders[: depth + 1]) for depth in range(len(folders))]
+        # The copy in packages-multi-arch has been refused at times, and packages has the same key.
+        above += [folder.removesuffix("-multi-arch") for folder in above]
         with self._mutex:
             for place in (
                 f"{address.scheme}://{address.netloc}{a}/{n}" for a in ("/rocm", *above) for n in names
