@@ -37,11 +37,13 @@ class Culprit:
 
 @dataclass(frozen=True, kw_only=True)
 class Swap:
-    """One of the two confirmations. Without passes or failures it could not be tested."""
+    """One of the two confirmations. Without passes or failures it confirms nothing."""
 
     stack: Stack
     failures: int
     passes: int
+    # One for each run that ended neither in the target nor as the good side does.
+    others: tuple[Outcome, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,8 @@ __global__ void square(float* values, int count) {
 int main() {
     int gpus = 0;
     if (hipGetDeviceCount(&gpus) != hipSuccess || gpus == 0) {
-        std::fprintf(stderr, "No GPU is visible to HIP, so nothing was tested.\n");
-        return 125;
+        std::fprintf(stderr, "No GPU is available to HIP.\n");
+        return 1;
     }
 
     // Squares below 2^24 are exact in a float, so the check needs no tolerance.

@@ -5,8 +5,7 @@ import sys
 import torch
 
 if not torch.cuda.is_available():
-    print("No GPU is visible to PyTorch, so nothing was tested.", file=sys.stderr)
-    sys.exit(125)
+    sys.exit("No GPU is available to PyTorch.")
 
 tensor = torch.tensor([1.0, 2.5, -3.0], device="cuda")
 # Formatting floats launches kernels (isfinite, masked_select, abs) that formatting integers does not.

@@ -11,14 +11,19 @@
 #include <random>
 #include <vector>
 
-// HIP and rocBLAS both return 0 for success.
-#define CHECK(call)                                                            \
-    do {                                                                       \
-        if (int status = (call)) {                                             \
-            std::fprintf(stderr, "Error: status %d from %s\n", status, #call); \
-            std::exit(1);                                                      \
-        }                                                                      \
-    } while (0)
+#define CHECK(call) check((call), #call)
+
+static void check(hipError_t error, const char* call) {
+    if (error == hipSuccess) return;
+    std::fprintf(stderr, "HIP error: %s in %s\n", hipGetErrorName(error), call);
+    std::exit(1);
+}
+
+static void check(rocblas_status status, const char* call) {
+    if (status == rocblas_status_success) return;
+    std::fprintf(stderr, "Error: status %d from %s\n", int(status), call);
+    std::exit(1);
+}
 
 // Whole numbers from -4 to 4. Sums of their products stay far below 2^24, so they are exact in a
 // float in any order, and the check needs no tolerance.
@@ -44,6 +49,8 @@ static void check_gemm(rocblas_handle handle, int m, int n, int k, bool ta, bool
     CHECK(rocblas_sgemm(handle, ta ? rocblas_operation_transpose : rocblas_operation_none,
                         tb ? rocblas_operation_transpose : rocblas_operation_none, m, n, k, &one,
                         da, ta ? k : m, db, tb ? n : k, &zero, dc, m));
+    // Alone this is no failure: rocBLAS may leave an error behind as it looks for a kernel.
+    const hipError_t launch = hipGetLastError();
     CHECK(hipMemcpy(c.data(), dc, c.size() * sizeof(float), hipMemcpyDeviceToHost));
     for (float* device : {da, db, dc}) CHECK(hipFree(device));
 
@@ -55,6 +62,7 @@ static void check_gemm(rocblas_handle handle, int m, int n, int k, bool ta, bool
             if (c[column * m + row] != expected) {
                 std::fprintf(stderr, "Error: wrong product for %dx%dx%d %c%c: got %g, expected %g\n", m, n,
                              k, "NT"[ta], "NT"[tb], c[column * m + row], expected);
+                check(launch, "rocblas_sgemm");
                 std::exit(1);
             }
         }
@@ -64,8 +72,8 @@ static void check_gemm(rocblas_handle handle, int m, int n, int k, bool ta, bool
 int main() {
     int gpus = 0;
     if (hipGetDeviceCount(&gpus) != hipSuccess || gpus == 0) {
-        std::fprintf(stderr, "No GPU is visible to HIP, so nothing was tested.\n");
-        return 125;
+        std::fprintf(stderr, "No GPU is available to HIP.\n");
+        return 1;
     }
 
     rocblas_handle handle;

@@ -10,20 +10,25 @@
 #include <cstdio>
 #include <cstdlib>
 
-// HIP and rocSPARSE both return 0 for success.
-#define CHECK(call)                                                            \
-    do {                                                                       \
-        if (int status = (call)) {                                             \
-            std::fprintf(stderr, "Error: status %d from %s\n", status, #call); \
-            std::exit(1);                                                      \
-        }                                                                      \
-    } while (0)
+#define CHECK(call) check((call), #call)
+
+static void check(hipError_t error, const char* call) {
+    if (error == hipSuccess) return;
+    std::fprintf(stderr, "HIP error: %s in %s\n", hipGetErrorName(error), call);
+    std::exit(1);
+}
+
+static void check(rocsparse_status status, const char* call) {
+    if (status == rocsparse_status_success) return;
+    std::fprintf(stderr, "Error: status %d from %s\n", int(status), call);
+    std::exit(1);
+}
 
 int main() {
     int gpus = 0;
     if (hipGetDeviceCount(&gpus) != hipSuccess || gpus == 0) {
-        std::fprintf(stderr, "No GPU is visible to HIP, so nothing was tested.\n");
-        return 125;
+        std::fprintf(stderr, "No GPU is available to HIP.\n");
+        return 1;
     }
 
     rocsparse_handle handle;
@@ -33,6 +38,7 @@ int main() {
     CHECK(hipMalloc((void**)&device, sizeof values));
     CHECK(hipMemcpy(device, values, sizeof values, hipMemcpyHostToDevice));
     CHECK(rocsparse_create_identity_permutation(handle, count, device));
+    CHECK(hipGetLastError());  // rocSPARSE returns success even if its launch failed
     CHECK(hipMemcpy(values, device, sizeof values, hipMemcpyDeviceToHost));
     CHECK(hipFree(device));
     CHECK(rocsparse_destroy_handle(handle));

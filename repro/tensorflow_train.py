@@ -20,8 +20,7 @@ def has_gpu():
 
 
 if not has_gpu():
-    print("No GPU is visible to TensorFlow, so nothing was tested.", file=sys.stderr)
-    sys.exit(125)
+    sys.exit("No GPU is available to TensorFlow.")
 
 layers = tf.keras.layers
 model = tf.keras.Sequential(

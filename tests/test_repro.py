@@ -11,6 +11,7 @@ import yaml
 
 from bisect_rocm.config import load_options
 from bisect_rocm.options import Options
+from bisect_rocm.outcomes import classify, means_no_gpu_code
 from bisect_rocm.versions import Version
 from tests.rig.needs import need
 
@@ -21,6 +22,11 @@ HUNTS = sorted(p for p in (ROOT / "configs").glob("*.yaml") if "reproducer" in y
 
 def run(*command, **env):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
+
+
+def outcome_of(result, folder):
+    (folder / "run.log").write_text(result.stdout + result.stderr)
+    return classify(folder / "run.log", exit_code=result.returncode)
 
 
 def build(*command):
@@ -64,9 +70,8 @@ def run_with_module(folder, script, module, source):
 
 
 @pytest.mark.parametrize("case", CPU_ONLY)
-def test_framework_without_a_gpu_is_skipped(tmp_path, case):
-    result = run_with_module(tmp_path, *CPU_ONLY[case])
-    assert result.returncode == 125, result.stderr
+def test_framework_without_a_gpu_says_so(tmp_path, case):
+    assert outcome_of(run_with_module(tmp_path, *CPU_ONLY[case]), tmp_path).name == "no_gpu"
 
 
 @pytest.mark.parametrize(("loss", "exit_code"), [("0.1", 0), ("nan", 1), ("inf", 1)])
@@ -116,11 +121,12 @@ ROCBLAS = """
 #include <cstdlib>
 typedef void* rocblas_handle;
 enum rocblas_operation { rocblas_operation_none = 111, rocblas_operation_transpose };
-inline int rocblas_create_handle(rocblas_handle*) { return 0; }
-inline int rocblas_destroy_handle(rocblas_handle) { return 0; }
-inline int rocblas_sgemm(rocblas_handle, rocblas_operation ta, rocblas_operation tb, int m, int n, int k,
-        const float* alpha, const float* a, int lda, const float* b, int ldb, const float* beta,
-        float* c, int ldc) {
+enum rocblas_status { rocblas_status_success };
+inline rocblas_status rocblas_create_handle(rocblas_handle*) { return {}; }
+inline rocblas_status rocblas_destroy_handle(rocblas_handle) { return {}; }
+inline rocblas_status rocblas_sgemm(rocblas_handle, rocblas_operation ta, rocblas_operation tb,
+        int m, int n, int k, const float* alpha, const float* a, int lda, const float* b, int ldb,
+        const float* beta, float* c, int ldc) {
     for (int j = 0; j < n; j++) for (int i = 0; i < m; i++) {
         float sum = 0;
         for (int l = 0; l < k; l++)
@@ -128,17 +134,20 @@ inline int rocblas_sgemm(rocblas_handle, rocblas_operation ta, rocblas_operation
         c[i + j * ldc] = *alpha * sum + *beta * c[i + j * ldc];
     }
     if (getenv("FAULT") && m == 127 && tb == 112) c[m * n - 1] += atof(getenv("FAULT"));
-    return 0;
+    return {};
 }
 """
 HIP_ON_THE_CPU = """
 #include <cstdlib>
 #include <cstring>
-enum { hipSuccess, hipMemcpyHostToDevice, hipMemcpyDeviceToHost };
-inline int hipGetDeviceCount(int* count) { *count = 1; return 0; }
-inline int hipMalloc(void** memory, size_t size) { *memory = malloc(size); return 0; }
-inline int hipFree(void* memory) { free(memory); return 0; }
-inline int hipMemcpy(void* to, const void* from, size_t size, int) { memcpy(to, from, size); return 0; }
+enum hipError_t { hipSuccess, hipErrorInvalidDeviceFunction };
+enum { hipMemcpyHostToDevice, hipMemcpyDeviceToHost };
+inline const char* hipGetErrorName(hipError_t) { return "hipErrorInvalidDeviceFunction"; }
+inline hipError_t hipGetLastError() { return hipError_t(getenv("LAUNCH_ERROR") != nullptr); }
+inline hipError_t hipGetDeviceCount(int* count) { *count = 1; return {}; }
+inline hipError_t hipMalloc(void** memory, size_t size) { *memory = malloc(size); return {}; }
+inline hipError_t hipFree(void* memory) { free(memory); return {}; }
+inline hipError_t hipMemcpy(void* to, const void* from, size_t n, int) { memcpy(to, from, n); return {}; }
 """
 
 
@@ -154,11 +163,13 @@ def test_gemm_check_tells_right_from_wrong(tmp_path):
         result = run(tmp_path / "gemm", FAULT=fault)
         assert result.returncode == 1
         assert text in result.stderr
+    assert run(tmp_path / "gemm", LAUNCH_ERROR="1").returncode == 0
+    assert means_no_gpu_code(outcome_of(run(tmp_path / "gemm", FAULT="1", LAUNCH_ERROR="1"), tmp_path))
 
 
 @pytest.mark.engine
 @pytest.mark.parametrize("source", ["hip_square.hip", "rocsparse_startup.cpp", "rocblas_gemm.cpp"])
-def test_hip_program_compiles_and_is_skipped_without_a_gpu(tmp_path, source):
+def test_hip_program_compiles_and_says_that_it_has_no_gpu(tmp_path, source):
     need("hipcc")
     flags = ["-Wall", "-Werror", "--offload-arch=gfx803"]
     if "rocsparse" in source:
@@ -169,4 +180,4 @@ def test_hip_program_compiles_and_is_skipped_without_a_gpu(tmp_path, source):
         flags.append(f"-I{tmp_path}")
     build("hipcc", REPRO / source, "-o", tmp_path / "program", *flags)
     result = run(tmp_path / "program", HIP_VISIBLE_DEVICES="-1")
-    assert result.returncode == 125, result.stderr
+    assert outcome_of(result, tmp_path).name == "no_gpu"

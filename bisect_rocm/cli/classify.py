@@ -49,6 +49,7 @@ def classify(
         )
 
     fields = asdict(outcome)
+    del fields["lacking_code"]  # only a hunt sees the binaries
     fields = {"outcome": fields.pop("name"), **fields}
     if as_json:
         typer.echo(json.dumps(fields, indent=2))

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from bisect_rocm.diagnose.check import Check, Result, checked
 from bisect_rocm.diagnose.reach import Reach
+from bisect_rocm.diagnose.runtimes import runtime_warning
 from bisect_rocm.errors import BisectError, MachineError
+from bisect_rocm.hunt.listing import gfx_of
 from bisect_rocm.machine import gpus
 from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.machine.facts import IN_KERNEL, describe
@@ -49,7 +51,12 @@ def examine(options: Options, progress: Progress) -> list[Check]:
             checks.append(checked("images", lambda: _room(folder, "Run `docker system prune`")))
         progress.working("Checking the sources")
         checks += reach.checks()
-        return [*checks, of_gpu("support", lambda: _support(reach.ends or sorted(reach.found)[-1:]))]
+        releases = reach.ends or sorted(reach.found)[-1:]
+        return [
+            *checks,
+            of_gpu("support", lambda: _support(releases)),
+            of_gpu("runtime", lambda: _runtime(releases, gfx_of(options))),
+        ]
 
 
 class _Machine:
@@ -134,6 +141,15 @@ def _support(releases: Sequence[Version]) -> Result:
     if warnings := [text for release in releases if (text := driver_warning(driver, release))]:
         return "warning", f"{' '.join(warnings)} Install a driver of that time, or hunt inside the window."
     return "ok", f"AMD supports {' and '.join(map(str, releases))} on this driver"
+
+
+def _runtime(releases: Sequence[Version], gfx: Sequence[str]) -> Result:
+    targets = [target for target in dict.fromkeys(gfx) if target]
+    if not releases or not targets:
+        return "skipped", "the GPU's target is not known" if releases else "no release was found"
+    if warnings := [text for each in releases for gpu in targets if (text := runtime_warning(each, gpu))]:
+        return "warning", f"{' '.join(warnings)} Move that end, unless the GPU's support is what you hunt."
+    return "ok", f"nothing is known against {', '.join(targets)} in {' and '.join(map(str, releases))}"
 
 
 def _cache() -> Result:

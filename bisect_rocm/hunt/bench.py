@@ -19,10 +19,11 @@ from bisect_rocm.hunt.demand import (
     lacking,
     worth_fetching,
 )
+from bisect_rocm.hunt.missing_code import MissingCode
 from bisect_rocm.hunt.supply import Supply
 from bisect_rocm.hunt.workspace import Executed, Workspace
 from bisect_rocm.inside.scripts import watched
-from bisect_rocm.outcomes import Outcome, classify, last_number
+from bisect_rocm.outcomes import Outcome, classify, last_number, may_lack_gpu_code
 from bisect_rocm.records import Widened
 from bisect_rocm.stack import Stack
 
@@ -61,6 +62,7 @@ class Bench:
     def __init__(self, supply: Supply, stack: Stack, folder: Path) -> None:
         self.supply, self.hunt, self.stack = supply, supply.hunt, stack
         self.workspace = Workspace(supply, folder)
+        self._missing_code = MissingCode(self.workspace)
         self.reproducer = self.hunt.journal.began.reproducer
         self._own = replace(stack, built_on=None)
         self._steps = self._plan_steps()
@@ -170,6 +172,8 @@ class Bench:
             # The crash may be the very bug, so the reproducer has its say. It just can't pass.
             self._gpu_unproven, outcome = True, _PASS
         outcome = self._distrust(step, executed.usage, outcome) or outcome
+        if step == "run" and may_lack_gpu_code(outcome):
+            outcome = replace(outcome, lacking_code=self._missing_code.in_last_command())
         value = self._value(executed, request.log) if step == "run" and outcome.name == "pass" else None
         return Result(step, outcome, executed, request.log, value)
 

@@ -15,7 +15,7 @@ from bisect_rocm.hunt.lab import Lab
 from bisect_rocm.hunt.searching import shows
 from bisect_rocm.hunt.units import Units, units_of
 from bisect_rocm.inside.loader import stem
-from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
+from bisect_rocm.outcomes import UNTESTABLE, is_among, means_no_gpu_code
 from bisect_rocm.records import Stage, Widened
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.sources import providers
@@ -70,7 +70,7 @@ class _ComponentSearch:
             Change(name, self._component(self.good, name).version, self._component(self.bad, name).version)
             for name in self.units.components(self.everything)
         )
-        wants_code = any(map(means_no_gpu_code, self.judge.target))
+        wants_code = any(means_no_gpu_code(each) or each.lacking_code for each in self.judge.target)
         lost = lost_gpu_code(self.lab.hunt, self.units, self.loaded) if wants_code else {}
         blame = Blame(changed=changed, lost_gpu_code=tuple(c for changes in lost.values() for c in changes))
         return self._choose_base(blame) or self._narrow(blame, lost)
@@ -206,8 +206,17 @@ class _ComponentSearch:
         return [name for name in group if name not in ours] if ours else []
 
     def _swap(self, mix: Mix) -> Swap:
-        tally = self.judge.tally(self._evidence(mix))
-        return Swap(stack=self._mix(mix), failures=tally.failures, passes=tally.passes)
+        """Getting past the target clears a run, but only one that ends as the good side does confirms."""
+        usual = [run.outcome for run in self.lab.runs(self.good)]
+        telling, others = [], []
+        for run in self.lab.runs(self._evidence(mix)):
+            verdict = self.judge.verdict(run)
+            if not verdict and run.outcome.name != "pass" and not is_among(run.outcome, usual):
+                others.append(replace(run.outcome, excerpt=()))
+            elif verdict is not None:
+                telling.append(run)
+        failures, passes = self.judge.count(telling)
+        return Swap(stack=self._mix(mix), failures=failures, passes=passes, others=tuple(others))
 
     def _component(self, side: Stack, name: str) -> Component:
         return self.lab.supply.contents(side.release).components.get(name) or Component(name)

@@ -12,6 +12,7 @@ from bisect_rocm.hunt.judge import Judge, SameFailure, Visible, is_failure
 from bisect_rocm.hunt.lab import Lab
 from bisect_rocm.hunt.metric import is_step, learn_levels
 from bisect_rocm.hunt.searching import bracket
+from bisect_rocm.outcomes import is_among
 from bisect_rocm.records import Run
 
 
@@ -33,7 +34,8 @@ def second_look(lab: Lab, finding: Finding, versions: Sequence[str]) -> Sequence
     if judge.tally(finding.bad_stack).failures:
         return None
     found = bracket(lab, versions[versions.index(finding.bad_stack.release) :], judge, "release")
-    if not found or any(is_failure(run.outcome) for run in lab.runs(lab.stack_of(found[0]))):
+    between = [run.outcome for run in lab.runs(lab.stack_of(found[0]))] if found else []
+    if not found or any(is_failure(outcome) or is_among(outcome, finding.target) for outcome in between):
         return None
     # A release between the two failures passes, so they are two bugs.
     return versions[versions.index(found[0]) :]

@@ -2,7 +2,14 @@
 
 from bisect_rocm.outcomes.classifier import check_patterns, classify
 from bisect_rocm.outcomes.metric import last_number
-from bisect_rocm.outcomes.outcome import UNTESTABLE, Outcome, is_among, means_no_gpu_code, same_failure
+from bisect_rocm.outcomes.outcome import (
+    UNTESTABLE,
+    Outcome,
+    is_among,
+    may_lack_gpu_code,
+    means_no_gpu_code,
+    same_failure,
+)
 from bisect_rocm.outcomes.reach import reached
 from bisect_rocm.outcomes.reader import read_lines
 
@@ -13,6 +20,7 @@ __all__ = [
     "classify",
     "is_among",
     "last_number",
+    "may_lack_gpu_code",
     "means_no_gpu_code",
     "reached",
     "read_lines",

@@ -17,18 +17,20 @@ class Outcome:
     explanation: str = ""
     hint: str = ""
     excerpt: tuple[str, ...] = ()
+    # The loaded binaries that have no code for the GPU, where that could be why it failed.
+    lacking_code: tuple[str, ...] = ()
 
 
 def same_failure(a: Outcome, b: Outcome) -> bool:
-    """Whether two runs show one bug. Only the name, the signature and the rule are read."""
+    """Whether two runs show one bug. The line, the excerpt and the advice are not read."""
     if "pass" in (a.name, b.name):
         return False
-    if a.name == b.name and (a.name in ("nan", "hang", "slow") or a.signature == b.signature):
+    if a.name == b.name and (a.name in ("nan", "hang", "slow", "no_gpu") or a.signature == b.signature):
         return True
     if (a.name in UNTESTABLE) != (b.name in UNTESTABLE):
         return False
     # A family crosses outcomes: missing GPU code aborts in one release and raises in the next.
-    return _family(a) != "" and _family(a) == _family(b)
+    return (_family(a) != "" and _family(a) == _family(b)) or _explains(a, b) or _explains(b, a)
 
 
 def is_among(outcome: Outcome, failures: Iterable[Outcome]) -> bool:
@@ -39,6 +41,21 @@ def is_among(outcome: Outcome, failures: Iterable[Outcome]) -> bool:
 def means_no_gpu_code(outcome: Outcome) -> bool:
     """Whether the failure means that some library or program has no code for this GPU."""
     return _family(outcome) in ("no-code-object", "no-blas-kernels")
+
+
+def may_lack_gpu_code(outcome: Outcome) -> bool:
+    """Whether the failure means missing GPU code, or says too little to rule that out."""
+    rule = load_rules().by_id.get(outcome.rule)
+    return means_no_gpu_code(outcome) or bool(rule and rule.vague)
+
+
+def _explains(worded: Outcome, other: Outcome) -> bool:
+    """One run says that GPU code is missing, and whichever binary it means lacks the code in the other too.
+
+    The binaries alone prove nothing, since a program may load a library and never launch its kernels.
+    """
+    suspects = set(worded.lacking_code)
+    return means_no_gpu_code(worded) and bool(suspects) and suspects <= set(other.lacking_code)
 
 
 def _family(outcome: Outcome) -> str:

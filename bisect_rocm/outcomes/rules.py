@@ -28,6 +28,7 @@ class Rule:
     anywhere: bool = False
     warning: bool = False
     first: bool = False
+    vague: bool = False
 
     def match(self, line: str) -> re.Match[str] | None:
         match = search(self.patterns, line)

@@ -12,6 +12,7 @@
 #   anywhere      counts at any place in the log, even with exit 0. Other rules only explain the end of a failed run.
 #   warning       does not count if the good end prints the line too (needs `anywhere`)
 #   first         take the first matching line, not the last
+#   vague         names no cause, so the loaded binaries are checked for missing GPU code
 
 words:
   gpu: 'GPUs?|CUDA|ROCm|HIP|OpenCL|HSA|amdgpu|accelerators?|graphics cards?'
@@ -385,6 +386,7 @@ rules:
   # Crashes
   - id: sigsegv
     outcome: segfault
+    vague: true
     anywhere: true
     exit_codes: [139]
     signature: Segmentation fault
@@ -398,6 +400,7 @@ rules:
     hint: Open the stack with `bisect-rocm shell` and get a backtrace with gdb.
   - id: child-sigsegv
     outcome: segfault
+    vague: true
     signature: Segmentation fault
     patterns:
       - '\bexit ?code\W{1,3}(?:-11|139)\b'
@@ -485,6 +488,7 @@ rules:
     hint: Open the stack with `bisect-rocm shell` and get a backtrace with gdb.
   - id: child-sigabrt
     outcome: abort
+    vague: true
     signature: Aborted
     patterns:
       - '^Aborted\s*$'
@@ -494,6 +498,7 @@ rules:
     hint: Rerun with AMD_LOG_LEVEL=3, or get a backtrace with gdb.
   - id: sigabrt
     outcome: abort
+    vague: true
     anywhere: true
     exit_codes: [133, 134]
     signature: Aborted
@@ -622,7 +627,7 @@ rules:
     outcome: skip
     signature: exit code 125
     explanation: The reproducer exited 125, which means that it cannot test this stack.
-    hint: Its last lines should say why.
+    hint: Its last lines should say why. To hunt that cause, have the reproducer exit 1 instead.
 
   # A result is not finite
   - id: nan-value
@@ -722,6 +727,15 @@ rules:
       - 'hipErrorInvalid(?:Image|KernelFile)'
     explanation: A kernel was launched that has no code for this GPU.
     hint: *targets-hint
+  - id: code-object-not-loaded
+    outcome: error
+    signature: shared object initialization failed
+    family: no-code-object
+    patterns:
+      - 'shared object initialization failed'
+      - '(?:hip|ROCM_|HIP_)Error_?SharedObjectInitFailed'
+    explanation: HIP could not load a code object, which is how 6.0 reports that there is none for this GPU.
+    hint: *targets-hint
   - id: exception
     outcome: error
     patterns:
@@ -762,6 +776,7 @@ rules:
     hint: Compare the log with the good end's.
   - id: api-error
     outcome: error
+    vague: true
     first: true
     patterns:
       - '\b(?:HIP|ROCm|CUDA|rocBLAS|hipBLAS\w*|MIOpen|NCCL|RCCL|OpenCL|HSA)(?:\(HIP\):)? (?:runtime )?(?:error|failure)\b(?!s?\W*(?:0|none|no error|hipSuccess)\b)'

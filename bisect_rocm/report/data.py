@@ -10,7 +10,7 @@ from typing import Any
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal import Journal
 from bisect_rocm.report.tally import finding_of, rows
-from bisect_rocm.report.wording import culprit_names, is_main
+from bisect_rocm.report.wording import culprit_names, is_main, unconfirmed
 
 SCHEMA_VERSION = 1
 
@@ -49,7 +49,7 @@ def report_data(journal: Journal) -> dict[str, Any]:
             for each in finding.transitions
         ],
         "latest": finding.latest and {"release": finding.latest, "fails": finding.latest_fails},
-        "warnings": list(finding.warnings),
+        "warnings": [*finding.warnings, *filter(None, [unconfirmed(finding)])],
         "runs": sum(map(len, journal.runs.values())),
         "releases": [
             {"version": r.version, "source": r.source, "outcomes": r.counts, "untestable": r.untestable}

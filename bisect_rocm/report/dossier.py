@@ -34,6 +34,12 @@ class Witness(NamedTuple):
     log: str
 
     @property
+    def note(self) -> str:
+        """Whose output it is, if not the reproducer's."""
+        early = wording.stopped_early(self.run)
+        return early and f"{early}; this is that step's output"
+
+    @property
     def deciding(self) -> str:
         outcome = self.run.outcome
         return "\n".join(outcome.excerpt) or outcome.line or "\n".join(self.log.splitlines()[-8:])
@@ -102,9 +108,7 @@ class Dossier:
             Confirmation(
                 label,
                 swap.stack,
-                f"the failure showed in {swap.failures} of {show_count(swap.failures + swap.passes, 'run')}"
-                if swap.failures + swap.passes
-                else "could not be tested",
+                wording.swap_result(swap),
                 listing([c.name for c, _ in self.culprits if c.name not in swap.stack.swapped]),
             )
             for label, swap in swaps

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bisect_rocm.finding import Change, Finding, Transition
+from bisect_rocm.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal import Journal
 from bisect_rocm.outcomes import UNTESTABLE, same_failure
-from bisect_rocm.records import Froze
+from bisect_rocm.records import Froze, Run
 from bisect_rocm.report.tally import finding_of, rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
 from bisect_rocm.units import show_count
 
 _ACTS = {"build": "build time", "run": "run time", "both": "both build time and run time"}
+_STEPS = {
+    "prepare": "the preparation",
+    "setup": "--setup",
+    "probe": "the GPU probe",
+    "build": "the build",
+}
 
 
 class Fact(NamedTuple):
@@ -36,6 +43,42 @@ def is_main(transition: Transition, finding: Finding) -> bool:
     if transition.release:
         return transition.release == (finding.first_bad or finding.first_fixed)
     return transition.suspects == finding.suspects
+
+
+def stopped_early(run: Run) -> str:
+    """Says so if the run ended before the reproducer started."""
+    return "" if run.step == "run" else f"the reproducer never ran, since {_STEPS[run.step]} failed"
+
+
+def swap_result(swap: Swap) -> str:
+    """What the runs of one confirmation showed."""
+    tested, others = swap.failures + swap.passes, _other_endings(swap)
+    if not tested:
+        return f"confirms nothing: {'; '.join(others)}" if others else "could not be tested"
+    return "; another ".join(
+        (f"the failure showed in {swap.failures} of {show_count(tested, 'run')}", *others)
+    )
+
+
+def unconfirmed(finding: Finding) -> str:
+    """Says so if taking the culprits out of the bad side led to another failure, and never to a cure."""
+    swap = finding.blame.reverse if finding.blame else None
+    if not swap or swap.passes or all(each.name in UNTESTABLE for each in swap.others):
+        return ""
+    assert finding.good_stack and finding.bad_stack
+    good, bad = finding.good_stack.release, finding.bad_stack.release
+    return (
+        f"{bad} with the {listing(culprit_names(finding))} of {good} fails in another way, "
+        f"so more may have to change: {'; '.join(_other_endings(swap))}"
+    )
+
+
+def _other_endings(swap: Swap) -> list[str]:
+    counts = Counter((each.name, each.signature) for each in swap.others)
+    return [
+        f"{show_count(count, 'run')} ended in {noun(name)}" + (signature and f" ({signature})")
+        for (name, signature), count in counts.most_common(3)
+    ]
 
 
 def headline(journal: Journal) -> str:
@@ -141,6 +184,11 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         seen = (run.outcome for run in at_boundary if same_failure(run.outcome, target))
         outcome = next((each for each in seen if each.name == target.name), target)
         yield Fact("Failure", noun(outcome.name), outcome.line or outcome.signature)
+        if outcome.lacking_code:
+            names, gpus = listing(outcome.lacking_code), listing(list(dict.fromkeys(journal.began.gfx)))
+            yield Fact("No GPU code", f"the failing run loaded {names}, with no code for {gpus}")
+    if at_boundary and all(map(stopped_early, at_boundary)):
+        yield Fact("Not run", f"on {at_boundary[-1].stack} {stopped_early(at_boundary[-1])}")
     for advice in dict.fromkeys(f"{o.explanation} {o.hint}".strip() for o in finding.target):
         yield Fact("Hint", advice)
     if metric := finding.metric:
@@ -193,6 +241,7 @@ def _blame(finding: Finding) -> Iterator[Fact]:
         ]
         sure = "" if blame.confidence is None else f"; confidence {certainty(blame.confidence)}"
         yield Fact("Swap", swaps + sure)
+        yield Fact("Not confirmed", unconfirmed(finding))
     if blame.acts_at:
         yield Fact("Acts at", _ACTS[blame.acts_at])
     if blame.base_at_fault:

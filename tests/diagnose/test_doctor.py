@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 
@@ -7,8 +8,9 @@ import pytest
 from bisect_rocm.diagnose.doctor import examine
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
+from tests.rig.hunts import releases
 from tests.rig.server import Fault
-from tests.rig.sysfs import fake_machine
+from tests.rig.sysfs import FakeGpu, fake_machine
 
 
 @pytest.fixture
@@ -54,6 +56,28 @@ def test_options(troubles, options, expected):
     found = troubles(**options)
     assert found.keys() == expected.keys(), found
     assert all(expected[name] in found[name] for name in found), found
+
+
+@pytest.mark.parametrize(
+    ("gfx", "override", "ends", "warned"),
+    [
+        ("gfx1201", "", ("6.0.2", "6.3.3"), ["6.0.2 does not know gfx1201"]),
+        ("gfx1201", "11.0.0", ("6.0.2", "6.3.3"), []),
+        ("gfx1201", "", ("6.3.3", "7.2.4"), []),
+        ("gfx950", "", ("6.3.3", "6.0.2"), ["6.0.2 does not know gfx950", "6.3.3 does not know gfx950"]),
+        ("gfx803", "", ("6.3.3", "7.2.4"), ["7.2.4 no longer starts on gfx803"]),
+    ],
+)
+def test_an_end_that_does_not_know_the_gpu(
+    troubles, publish, tmp_path, monkeypatch, gfx, override, ends, warned
+):
+    monkeypatch.setenv("BISECT_ROCM_SYSROOT", str(fake_machine(tmp_path / "other", [FakeGpu(gfx)])))
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", override)
+    repository = publish(releases(ends))
+    found = troubles(good=ends[0], bad=ends[1], apt_url=(repository.url,), apt_key=(repository.key,))
+    said = found.get("runtime", "")
+    assert said.startswith("warning") == bool(warned)
+    assert re.findall(r"\S+ (?:does not know|no longer starts on) \w+", said) == warned
 
 
 def test_every_fault_is_reported_at_once(troubles, machine, monkeypatch, tmp_path):

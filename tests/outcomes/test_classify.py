@@ -172,8 +172,16 @@ def test_two_bugs_differ(run, a, b, exit_code):
     assert not same_failure(run(a, exit_code), run(b, exit_code))
 
 
-def test_missing_gpu_code_is_one_bug_however_it_ends(run):
-    abort, error = run(OLD_NO_CODE, 134), run("RuntimeError: HIP error: invalid device function", 1)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RuntimeError: HIP error: invalid device function",
+        "RuntimeError: HIP error: shared object initialization failed",
+        "HIP error: hipErrorSharedObjectInitFailed in hipGetLastError()",
+    ],
+)
+def test_missing_gpu_code_is_one_bug_however_it_ends(run, text):
+    abort, error = run(OLD_NO_CODE, 134), run(text, 1)
     assert (abort.name, abort.line, error.name) == ("abort", OLD_NO_CODE, "error")
     assert "hipErrorNoBinaryForGpu" in abort.signature
     assert same_failure(abort, error)
