@@ -71,7 +71,8 @@ def run_with_module(folder, script, module, source):
 
 @pytest.mark.parametrize("case", CPU_ONLY)
 def test_framework_without_a_gpu_says_so(tmp_path, case):
-    assert outcome_of(run_with_module(tmp_path, *CPU_ONLY[case]), tmp_path).name == "no_gpu"
+    outcome = outcome_of(run_with_module(tmp_path, *CPU_ONLY[case]), tmp_path)
+    assert (outcome.name, outcome.signature) == ("no_gpu", "no GPU was found")
 
 
 @pytest.mark.parametrize(("loss", "exit_code"), [("0.1", 0), ("nan", 1), ("inf", 1)])

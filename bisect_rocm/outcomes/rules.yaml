@@ -192,6 +192,32 @@ rules:
       - '\bDevice: cuda:\d+ AMD '
     explanation: &fell-back-why The program did not find a GPU that it could use, and ran on the CPU.
     hint: &fell-back-hint Run `bisect-rocm doctor`, and check that this release supports the card.
+  - id: no-device
+    outcome: no_gpu
+    anywhere: true
+    signature: no GPU was found
+    patterns:
+      - '\bno (?:HIP|CUDA) GPUs are available'
+      - '\bno (?:ROCm|HIP)-capable device'
+      - '(?:hip|ROCM_|HIP_)Error_?No_?Device\b'
+      - '^\W*(?:(?:error|warning|fatal|\w+Error)\W+)?no (?:(?:AMD|HIP|ROCm|OpenCL|supported|suitable|available|visible) )*(?:GPUs?|GPU devices?|devices?) (?:is |are |was |were )?(?:found|available|detected)'
+      - 'ROCk module is NOT loaded'
+      - '/dev/kfd.{0,40}(?:Permission denied|No such file|not permitted|Cannot allocate|Invalid argument|Bad address|temporarily unavailable)'
+      - 'Incompatible kernel and userspace'
+      - 'failed call to hipInit'
+      - '\bhsa_init(?:\(\))? failed'
+      - '\bhipInit\W+(?:Returned )?(?:hipError)?Invalid ?device\b'
+      - 'amdgpu not found in modules'
+      - 'not compiled with GPU offload support'
+      - 'kfd.{0,30}skipped device \w+:\w+, PCI rejects atomics'
+      - 'Failed to open /dev/kfd|Unable to open /dev/kfd'
+      - 'No AMD GPUs specified|Driver not initialized \(amdgpu'
+    unless:
+      - '^\s+(?:raise|if|assert|case)\b'
+      - 'Error response from daemon|error gathering device information'
+    cancelled_by: *gpu-in-use
+    explanation: The runtime saw no usable GPU.
+    hint: Run `bisect-rocm doctor`, and check that this release supports the card and the host's driver.
   # Weaker signs, which a program that uses both the CPU and the GPU can print too.
   - id: cpu-device
     outcome: no_gpu
@@ -246,32 +272,6 @@ rules:
       - 'providers?(?: to)?\W+(?:ROCM|MIGraphX)ExecutionProvider'
     explanation: *fell-back-why
     hint: *fell-back-hint
-  - id: no-device
-    outcome: no_gpu
-    anywhere: true
-    signature: no GPU was found
-    patterns:
-      - '\bno (?:HIP|CUDA) GPUs are available'
-      - '\bno (?:ROCm|HIP)-capable device'
-      - '(?:hip|ROCM_|HIP_)Error_?No_?Device\b'
-      - '^\W*(?:(?:error|warning|fatal|\w+Error)\W+)?no (?:(?:AMD|HIP|ROCm|OpenCL|supported|suitable|available|visible) )*(?:GPUs?|GPU devices?|devices?) (?:is |are |was |were )?(?:found|available|detected)'
-      - 'ROCk module is NOT loaded'
-      - '/dev/kfd.{0,40}(?:Permission denied|No such file|not permitted|Cannot allocate|Invalid argument|Bad address|temporarily unavailable)'
-      - 'Incompatible kernel and userspace'
-      - 'failed call to hipInit'
-      - '\bhsa_init(?:\(\))? failed'
-      - '\bhipInit\W+(?:Returned )?(?:hipError)?Invalid ?device\b'
-      - 'amdgpu not found in modules'
-      - 'not compiled with GPU offload support'
-      - 'kfd.{0,30}skipped device \w+:\w+, PCI rejects atomics'
-      - 'Failed to open /dev/kfd|Unable to open /dev/kfd'
-      - 'No AMD GPUs specified|Driver not initialized \(amdgpu'
-    unless:
-      - '^\s+(?:raise|if|assert|case)\b'
-      - 'Error response from daemon|error gathering device information'
-    cancelled_by: *gpu-in-use
-    explanation: The runtime saw no usable GPU.
-    hint: Run `bisect-rocm doctor`, and check that this release supports the card and the host's driver.
   - id: no-opencl-device
     outcome: no_gpu
     anywhere: true

@@ -1,8 +1,15 @@
 """Wrong answers that only real ROCm brought out. tests/hunt has the cases that need other releases."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
+import pytest
+
+from bisect_rocm.diagnose.runtimes import runtime_warning
+from bisect_rocm.versions import Version
 from tests.real.toolchain import install_flags, only_in
 from tests.rig import real_builds
 from tests.rig.cli import PROJECT
@@ -81,3 +88,13 @@ def test_doctor_warns_of_the_ends_whose_runtime_sees_no_gpu(cli, simulate, conda
 
     assert warned("gfx1201", "6.0.2", "6.3.3") == ("warning", ["6.0.2"])
     assert warned("gfx1151", "6.1.0", "6.3.3") == ("ok", [])
+
+
+@pytest.mark.parametrize("gfx", ["gfx803", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201"])
+def test_doctors_table_agrees_with_the_real_runtimes(simulate, gfx):
+    probe = [sys.executable, PROJECT / "bisect_rocm/inside/probe.py.txt", "hsa"]
+    env = os.environ | simulate(gfx).env()
+    for version in real_builds.VERSIONS:
+        env["LD_LIBRARY_PATH"] = str(real_builds.library_folder(version))
+        expected = 3 if runtime_warning(Version.parse(version), gfx) else 0
+        assert subprocess.run(probe, env=env, capture_output=True).returncode == expected, version
