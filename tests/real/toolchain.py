@@ -1,4 +1,4 @@
-"""Installs of the real runtimes that can also compile HIP and run rocSPARSE, which they borrow from Debian."""
+"""Installs of the real runtimes, with the compiler and the rocSPARSE that they borrow from Debian."""
 
 import shlex
 
