@@ -14,7 +14,7 @@ from pathlib import Path
 from bisect_rocm.demo.files import Library, Link, Program, Script
 from bisect_rocm.demo.packages import Package, write_tree
 from bisect_rocm.demo.repository import write_repository, write_single_repository, write_tarballs
-from bisect_rocm.demo.standins import STORY, rocm_packages, story_packages, therock_packages
+from bisect_rocm.demo.standins import STORY, rocm_packages, story_packages
 from bisect_rocm.options import Options
 
 __all__ = [
@@ -28,7 +28,6 @@ __all__ = [
     "rocm_packages",
     "stand_in_hunt",
     "story_packages",
-    "therock_packages",
     "write_repository",
     "write_single_repository",
     "write_tarballs",

@@ -89,7 +89,7 @@ def _postinst(package: Package) -> dict[str, File]:
     lines = []
     for path, target in package.postinst_links.items():
         link = posixpath.join(package.prefix, path)
-        lines += [f'mkdir -p "$DPKG_ROOT{posixpath.dirname(link)}"', f'ln -sf {target} "$DPKG_ROOT{link}"']
+        lines += [f'mkdir -p "$DPKG_ROOT{posixpath.dirname(link)}"', f'ln -sfn {target} "$DPKG_ROOT{link}"']
     return {"postinst": Script("\n".join(["set -e", *lines, ""]))} if lines else {}
 
 

@@ -60,9 +60,19 @@ int main(void) {
 }
 """
 
-# Compiles HIP, CUDA and C++ sources as C, against the tree that it lies in. `flags` is set before this.
+# A driver for its tree's clang. `to_root` and `llvm` are set before this.
 HIPCC = r"""
-root=$(cd "$(dirname "$(readlink -f "$0")")/../.." && pwd)
+root=$(cd "$(dirname "$(readlink -f "$0")")/$to_root" && pwd)
+exec "$root/$llvm/bin/clang" -I"$root/include" -L"$root/lib" "$@"
+"""
+
+# Compiles HIP, CUDA and C++ sources as C. `to_root` and `flags` are set before this.
+# As the real one does, it looks for the device libraries nowhere else once a variable names a place.
+CLANG = r"""
+here=$(dirname "$(readlink -f "$0")")
+bitcode=$here/$to_root/amdgcn/bitcode
+[ -d "$bitcode" ] || bitcode=$here/../amdgcn/bitcode
+[ -z "$ROCM_PATH" ] || bitcode=$ROCM_PATH/amdgcn/bitcode
 for argument do
     shift
     case $argument in
@@ -72,7 +82,11 @@ for argument do
         *) set -- "$@" "$argument" ;;
     esac
 done
-exec cc $flags -I"$root/include" -L"$root/lib" "$@"
+if [ ! -f "${HIP_DEVICE_LIB_PATH:-$bitcode}/ocml.bc" ]; then
+    echo "clang: error: cannot find ROCm device library" >&2
+    exit 1
+fi
+exec cc $flags "$@"
 """
 
 MEAN_OF_NOTHING = "volatile double sum = 0, count = 0; return sum / count;"

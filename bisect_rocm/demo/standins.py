@@ -1,179 +1,162 @@
-"""The standard stand-in ROCm, with real names and dependencies. It is healthy unless a knob is turned.
-
-Each library libNAME exports `double NAME_run(void)`: its own result, 1.0 when healthy, times the results of
-the libraries that it needs. So a fault in any of them reaches the caller.
-"""
+"""The stand-in releases, each with the package names, dependencies and layout of its era."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from bisect_rocm.demo import programs
-from bisect_rocm.demo.files import File, Library, Link, Program, Script
+from bisect_rocm.demo import parts, programs
+from bisect_rocm.demo.files import File, Link
 from bisect_rocm.demo.packages import Package
+from bisect_rocm.demo.parts import LIBRARIES, Knobs
 from bisect_rocm.demo.repository import prefix_of
 from bisect_rocm.versions import Version
 
 STORY = ("3.5.1", "3.7", "3.8", "3.9", "3.9.1", "3.10")
 
-# package: (folder in the 3.x layout, soname, the packages whose libraries it needs, TheRock's package)
-_LIBRARIES = {
-    "hsa-rocr-dev": ("hsa", "libhsa-runtime64.so.1", (), "runtime"),
-    "comgr": ("", "libamd_comgr.so.1", (), "runtime"),
-    "hip-rocclr": ("hip", "libamdhip64.so.3", ("hsa-rocr-dev", "comgr"), "runtime"),
-    "rocblas": ("rocblas", "librocblas.so.0", ("hip-rocclr",), "blas"),
-    "rocsparse": ("rocsparse", "librocsparse.so.0", ("hip-rocclr",), "sparse"),
-    "rocfft": ("rocfft", "librocfft.so.0", ("hip-rocclr",), "fft"),
-    "rocrand": ("rocrand", "librocrand.so.1", ("hip-rocclr",), "rand"),
-    "miopen-hip": ("miopen", "libMIOpen.so.1", ("hip-rocclr", "rocblas"), "dnn"),
-}
-_GFX = ("gfx803", "gfx900", "gfx906", "gfx908")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Knobs:
-    """How one release departs from a healthy one. The mappings are keyed by 3.x package name."""
-
-    code: Mapping[str, str] = field(default_factory=dict)  # C statements in NAME_run; may return a double
-    startup: Mapping[str, str] = field(default_factory=dict)  # C statements that run when it is loaded
-    sonames: Mapping[str, str] = field(default_factory=dict)  # the libraries that need it follow suit
-    gfx: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the targets of its offload bundle
-    padding: Mapping[str, int] = field(default_factory=dict)
-    compiler_flags: str = ""  # what hipcc adds, such as -DMISCOMPILE; its version string stays the same
-    gpu: bool = True  # False: the HSA runtime sees no GPU
-    numa: bool = False  # True: the HSA runtime needs the distribution's libnuma1
-
-    def __post_init__(self) -> None:
-        # A mistyped name would quietly give a healthy release.
-        if unknown := {*self.code, *self.startup, *self.sonames, *self.gfx} - set(_LIBRARIES):
-            raise ValueError(f"{sorted(unknown)} hold no library; choose from {sorted(_LIBRARIES)}")
-
-    def soname(self, package: str) -> str:
-        return self.sonames.get(package, _LIBRARIES[package][1])
-
-
-def _entry_point(package: str) -> str:
-    return _LIBRARIES[package][1].removeprefix("lib").split(".")[0].replace("-", "_") + "_run"
-
-
-def _library(package: str, version: str, knobs: Knobs) -> Library:
-    _, _, needs, group = _LIBRARIES[package]
-    sonames, calls = [knobs.soname(need) for need in needs], [_entry_point(need) for need in needs]
-    lines = [
-        programs.PRELUDE,
-        *(f"double {call}(void);" for call in calls),
-        f"__attribute__((constructor)) static void start(void) {{ {knobs.startup.get(package, '')} }}",
-        f"static double own(void) {{ {knobs.code.get(package, '')}; return 1.0; }}",
-        f"double {_entry_point(package)}(void) {{ double result = 1.0;",
-        *(f"result *= {call}();" for call in calls),
-        "return result * own(); }",
-    ]
-    if package == "hsa-rocr-dev":
-        lines += [f"#define SUPPORTS_GPU {knobs.gpu:d}", programs.HSA]
-        sonames += ["libnuma.so.1"] * knobs.numa
-    return Library(
-        "\n".join(lines),
-        knobs.soname(package),
-        sonames,
-        gfx=knobs.gfx.get(package, () if group == "runtime" else _GFX),
-        # Real releases rebuild nearly everything. One library stays the same, as a few do.
-        stamp="" if package == "rocrand" else version,
-    )
-
-
-def _with_links(folder: str, library: Library) -> dict[str, File]:
-    name, bare = f"{library.soname}.0", library.soname.split(".so")[0] + ".so"
-    return {
-        f"{folder}/{name}": library,
-        f"{folder}/{library.soname}": Link(name),
-        f"{folder}/{bare}": Link(library.soname),
-    }
-
-
-def _compiler(knobs: Knobs) -> dict[str, File]:
-    script = Script(f"flags='{knobs.compiler_flags}'{programs.HIPCC}")
-    return {"llvm/bin/hipcc": script, "bin/hipcc": Link("../llvm/bin/hipcc")}
-
-
-def _rocminfo(knobs: Knobs) -> Program:
-    hsa = _library("hsa-rocr-dev", "", Knobs(sonames=knobs.sonames))
-    return Program(programs.ROCMINFO, [hsa], runpath="$ORIGIN/../lib")
-
-
-_HEADERS: dict[str, File] = {"include/hip/hip_runtime.h": b"double amdhip64_run(void);\n"}
-_BITCODE: dict[str, File] = {"amdgcn/bitcode/ocml.bc": b"BC\xc0\xde stand-in"}
+_FLAT_NAMES = {"hsa-rocr-dev": "hsa-rocr", "hip-rocclr": "hip-runtime-amd"}
+_AMD_CLANGS = ("amdclang", "amdclang++")
 
 
 def rocm_packages(version: str, **turned: Any) -> list[Package]:
-    """One release with the names and the layout of ROCm 3.x, whatever its version. See Knobs."""
-    knobs, full = Knobs(**turned), str(Version.parse(version))
-    build = "1.0.{}{:02}{:02}-1".format(*Version.parse(version).parts)
+    """One release as its era packs it. It is healthy unless one of `parts.Knobs` is turned."""
+    release, knobs = Version.parse(version), Knobs(**turned)
+    if release.parts < (5, 2):
+        return _classic(release, _in_own_folders(release, knobs))
+    # HIP's soname follows ROCm's major version, and is still 7 in ROCm 10.
+    hip = {"hip-rocclr": f"libamdhip64.so.{min(release.parts[0], 7)}"}
+    knobs = replace(knobs, sonames={**hip, **knobs.sonames})
+    if release.parts < (7, 9):
+        return _classic(release, _flat(release, knobs))
+    return _therock(release, knobs)
+
+
+def _build_of(release: Version) -> str:
+    return "1.0.{}{:02}{:02}-1".format(*release.parts)
+
+
+def _in_own_folders(release: Version, knobs: Knobs) -> list[Package]:
+    """Up to 5.1 each component has a folder, with links to it in lib/. HIP's links come from postinst."""
+    build = _build_of(release)
     more = {
         "hsa-rocr-dev": ["libnuma1"] * knobs.numa,
         "hip-rocclr": [f"hip-base (= {build})", "llvm-amdgpu", "rocminfo"],
     }
     packages = []
-    for name, (folder, _, needs, _) in _LIBRARIES.items():
-        library = replace(_library(name, full, knobs), runpath="$ORIGIN:$ORIGIN/../../lib")
-        files = _with_links(f"{folder}/lib".lstrip("/"), library)
-        links = {path.removeprefix(f"{folder}/"): f"../{path}" for path in files if folder}
-        if name != "hip-rocclr":
+    for name, row in LIBRARIES.items():
+        library = replace(parts.library(name, str(release), knobs), runpath="$ORIGIN:$ORIGIN/../../lib")
+        files = parts.with_links(f"{row.folder}/lib".lstrip("/"), library)
+        links = {path.removeprefix(f"{row.folder}/"): f"../{path}" for path in files if row.folder}
+        if name == "hip-rocclr":
+            files |= parts.cmake_config("hip/lib")
+            links["lib/cmake/hip"] = "../../hip/lib/cmake/hip"
+        else:
             files |= {path: Link(target) for path, target in links.items()}
             links = {}
+        depends = ", ".join([*row.needs, *more.get(name, [])])
         packages.append(
-            Package(name, build, ", ".join([*needs, *more.get(name, [])]), files, postinst_links=links)
+            Package(name, build, depends, files, knobs.padding.get(name, 0), postinst_links=links)
         )
-    libraries = ", ".join(name for name, (*_, group) in _LIBRARIES.items() if group != "runtime")
-    tools = "hsa-rocr-dev, comgr, hip-base, hip-rocclr, llvm-amdgpu, rocm-device-libs, rocminfo"
-    packages += [
-        Package("hip-base", build, "", _HEADERS),
-        Package("llvm-amdgpu", "11.0.dev", "", _compiler(knobs)),
-        Package("rocm-device-libs", build, "", _BITCODE),
-        Package("rocminfo", build, "hsa-rocr-dev", {"bin/rocminfo": _rocminfo(knobs)}),
-        Package("rocm-dev", f"{full}-1", tools, {".info/version": f"{full}-1\n".encode()}),
-        Package("rocm-libs", f"{full}-1", libraries),
-        Package("rock-dkms", f"1:{full}-1", "dkms", {"/usr/src/amdgpu/dkms.conf": b"decoy\n"}, decoy=True),
-        Package("rocm-dkms", f"{full}-1", "rocm-dev, rock-dkms", decoy=True),
+    base = parts.headers("hip/include") | parts.hipcc("hip/bin", "llvm")
+    links = {"bin/hipcc": "../hip/bin/hipcc", "include/hip": "../hip/include/hip"}
+    return [
+        *packages,
+        Package("hip-base", build, "", base, postinst_links=links),
+        Package("llvm-amdgpu", "11.0.dev", "", parts.clang("llvm", knobs)),
+        Package("rocm-device-libs", build, "", parts.bitcode("amdgcn")),
+        Package("rocminfo", build, "hsa-rocr-dev", {"bin/rocminfo": parts.rocminfo(knobs)}),
+        Package("rock-dkms", f"1:{release}-1", "dkms", {"/usr/src/amdgpu/dkms.conf": b"decoy\n"}, decoy=True),
+        Package("rocm-dkms", f"{release}-1", "rocm-dev, rock-dkms", decoy=True),
     ]
+
+
+def _flat(release: Version, knobs: Knobs) -> list[Package]:
+    """From 5.2 to 7.2 all share one lib/, and a library has a -dev twin. Some links come from postinst."""
+    build = _build_of(release)
+    more = {"hsa-rocr-dev": ["libnuma1"] * knobs.numa, "hip-rocclr": ["rocminfo"]}
+    packages = []
+    for old, row in LIBRARIES.items():
+        name = _FLAT_NAMES.get(old, old)
+        files = parts.with_links("lib", replace(parts.library(old, str(release), knobs), runpath="$ORIGIN"))
+        if row.bundle != "runtime":
+            for_linking = {path: files.pop(path) for path in list(files) if path.endswith(".so")}
+            packages.append(Package(f"{name}-dev", build, name, for_linking))
+        depends = ", ".join([*(_FLAT_NAMES.get(need, need) for need in row.needs), *more.get(old, [])])
+        packages.append(Package(name, build, depends, files, knobs.padding.get(old, 0)))
+    llvm = "llvm" if release.parts < (6, 2) else "lib/llvm"
+    compiler = parts.clang(llvm, knobs, _AMD_CLANGS) | ({} if llvm == "llvm" else {"llvm": Link(llvm)})
+    compiler_links = {f"bin/{name}": f"../{llvm}/bin/{name}" for name in _AMD_CLANGS}
+    development = parts.headers("include") | parts.cmake_config("lib")
+    header_links = {"include/hip/hcc_detail": "amd_detail"} if release.parts < (6, 0) else {}
+    if release.parts < (5, 7):
+        development |= parts.hipcc("bin", llvm)
+    else:
+        packages.append(Package("hipcc", build, "hip-dev, rocm-llvm", parts.hipcc("bin", llvm)))
     packages += [
-        replace(package, name=package.name + full, decoy=True)
-        for package in packages
-        if package.name in ("rocblas", "rocsparse")
+        Package("hip-dev", build, "hip-runtime-amd, rocm-llvm", development, postinst_links=header_links),
+        Package("rocm-llvm", build, "", compiler, postinst_links=compiler_links),
+        Package("rocm-device-libs", build, "", parts.bitcode("amdgcn")),
+        Package("rocminfo", build, "hsa-rocr", {"bin/rocminfo": parts.rocminfo(knobs)}),
     ]
     return [
-        replace(package, prefix=prefix_of(version), padding=knobs.padding.get(package.name, 0))
-        for package in packages
+        *(replace(p, depends=", ".join(filter(None, (p.depends, "rocm-core")))) for p in packages),
+        Package("rocm-core", f"{release}-1", "", {".info/version": f"{release}-1\n".encode()}),
     ]
 
 
-def therock_packages(version: str, **turned: Any) -> list[Package]:
-    """The same libraries as TheRock ships them: flat, with RPATH, in packages like amdrocm-blas10.0."""
-    knobs, full = Knobs(**turned), str(Version.parse(version))
-    series = "{}.{}".format(*Version.parse(version).parts)
-    groups: dict[str, dict[str, File]] = {
+def _classic(release: Version, packages: list[Package]) -> list[Package]:
+    """Adds the meta-packages and the side-by-side twins that every repository up to 7.2 has."""
+    names = [package.name for package in packages if not package.decoy]
+    maths = [name for name, row in LIBRARIES.items() if row.bundle != "runtime"]
+    libraries = [name for name in names if name.removesuffix("-dev") in maths]
+    tools = [name for name in names if name not in libraries]
+    info = ".info/version-dev" if "rocm-core" in names else ".info/version"
+    packages = [
+        *packages,
+        Package("rocm-dev", f"{release}-1", ", ".join(tools), {info: f"{release}-1\n".encode()}),
+        Package("rocm-libs", f"{release}-1", ", ".join(libraries)),
+        *(
+            replace(package, name=f"{package.name}{release}", padding=0, decoy=True)
+            for package in packages
+            if package.name in ("rocblas", "rocsparse")
+        ),
+    ]
+    return [replace(package, prefix=prefix_of(str(release))) for package in packages]
+
+
+def _therock(release: Version, knobs: Knobs) -> list[Package]:
+    """From 7.9 on: flat, with RPATH, and in coarse packages such as amdrocm-blas10.0."""
+    series = "{}.{}".format(*release.parts)
+    compiler = parts.clang("lib/llvm", knobs, _AMD_CLANGS) | parts.bitcode("lib/llvm/amdgcn")
+    compiler |= parts.hipcc("bin", "lib/llvm")
+    # The builds of February and of March 2026 brought these links.
+    if release.parts >= (7, 11):
+        compiler |= {"llvm": Link("lib/llvm"), "amdgcn": Link("lib/llvm/amdgcn")}
+    if release.parts >= (7, 12):
+        compiler |= {f"bin/{name}": Link(f"../lib/llvm/bin/{name}") for name in _AMD_CLANGS}
+    bundles: dict[str, dict[str, File]] = {
         "base": {
-            ".info/version": f"{full}\n".encode(),
-            "bin/rocminfo": replace(_rocminfo(knobs), rpath="$ORIGIN/../lib"),
+            ".info/version": f"{release}\n".encode(),
+            "bin/rocminfo": replace(parts.rocminfo(knobs), rpath="$ORIGIN/../lib"),
         },
-        "llvm": _compiler(knobs) | _BITCODE,
-        "runtime": dict(_HEADERS),
+        "llvm": compiler,
+        "runtime-dev": parts.headers("include") | parts.cmake_config("lib"),
     }
-    needed = {"runtime": {"base", "llvm"}}
-    for name, (_, _, needs, group) in _LIBRARIES.items():
-        library = replace(_library(name, full, knobs), rpath="$ORIGIN")
-        groups.setdefault(group, {}).update(_with_links("lib", library))
-        needed.setdefault(group, set()).update({_LIBRARIES[need][3] for need in needs} - {group})
+    needed = {"runtime": {"base", "llvm"}, "runtime-dev": {"runtime"}}
+    for name, row in LIBRARIES.items():
+        library = replace(parts.library(name, str(release), knobs), rpath="$ORIGIN")
+        bundles.setdefault(row.bundle, {}).update(parts.with_links("lib", library))
+        needed.setdefault(row.bundle, set()).update({LIBRARIES[n].bundle for n in row.needs} - {row.bundle})
     packages = []
-    for group, files in groups.items():
-        depends = [f"amdrocm-{need}{series}" for need in sorted(needed.get(group, ()))]
-        depends += ["libnuma1"] * (knobs.numa and group == "runtime")
-        padding = sum(knobs.padding.get(name, 0) for name, row in _LIBRARIES.items() if row[3] == group)
-        packages.append(Package(f"amdrocm-{group}{series}", f"{full}-1", ", ".join(depends), files, padding))
+    for bundle, files in bundles.items():
+        depends = [f"amdrocm-{need}{series}" for need in sorted(needed.get(bundle, ()))]
+        depends += ["libnuma1"] * (knobs.numa and bundle == "runtime")
+        padding = sum(knobs.padding.get(name, 0) for name, row in LIBRARIES.items() if row.bundle == bundle)
+        name = f"amdrocm-{bundle}{series}"
+        packages.append(Package(name, f"{release}-1", ", ".join(depends), files, padding))
     packages += [
-        Package(f"amdrocm{series}", f"{full}-1", ", ".join(package.name for package in packages)),
-        Package("amdrocm", f"{full}-1", f"amdrocm{series}", decoy=True),
+        Package(f"amdrocm{series}", f"{release}-1", ", ".join(package.name for package in packages)),
+        Package("amdrocm", f"{release}-1", f"amdrocm{series}", decoy=True),
     ]
     return [replace(package, prefix=f"/opt/rocm/core-{series}") for package in packages]
 
@@ -186,5 +169,8 @@ def story_packages(version: str, **turned: Any) -> list[Package]:
         knobs["code"] = {"rocblas": programs.MEAN_OF_NOTHING}
     if release >= Version.parse("3.9"):
         line = 120 if release >= Version.parse("3.10") else 92
-        knobs |= {"startup": {"rocsparse": programs.no_binary_for_gpu(line)}, "gfx": {"rocsparse": _GFX[1:]}}
+        knobs |= {
+            "startup": {"rocsparse": programs.no_binary_for_gpu(line)},
+            "gfx": {"rocsparse": parts.GFX[1:]},
+        }
     return rocm_packages(version, **knobs | turned)

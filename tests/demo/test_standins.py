@@ -19,7 +19,6 @@ from bisect_rocm.demo import (
     rocm_packages,
     stand_in_hunt,
     story_packages,
-    therock_packages,
     write_single_repository,
     write_tarballs,
     write_tree,
@@ -93,7 +92,7 @@ def test_clang_reads_the_offload_bundle(tmp_path):
     assert sorted(name.split("-")[-1] for name in listed) == ["gfx900", "gfx906", "gfx908", "linux"]
 
 
-@pytest.mark.parametrize("packages", [rocm_packages, therock_packages])
+@pytest.mark.parametrize("version", ["3.8", "6.2", "7.14"])
 @pytest.mark.parametrize(
     ("knobs", "code", "text"),
     [
@@ -102,8 +101,8 @@ def test_clang_reads_the_offload_bundle(tmp_path):
         ({"code": {"rocblas": "return 2;"}, "sonames": {"rocblas": "librocblas.so.1"}}, 0, "loss = 1.0000"),
     ],
 )
-def test_knobs_reach_the_caller_through_dependencies(tmp_path, packages, knobs, code, text):
-    done = train(write_tree(tmp_path, packages("7.14", **knobs)), "libMIOpen.so")
+def test_knobs_reach_the_caller_through_dependencies(tmp_path, version, knobs, code, text):
+    done = train(write_tree(tmp_path, rocm_packages(version, **knobs)), "libMIOpen.so")
     assert done.returncode == code
     assert text in done.stdout
 
@@ -172,7 +171,7 @@ def test_apt_verifies_and_resolves_the_signed_repository(tmp_path, story_reposit
 
 def test_apt_sees_every_version_of_a_single_repository(tmp_path, serve, gpg_key):
     for version in ("10.0", "10.1"):
-        write_single_repository(tmp_path / "www", therock_packages(version), key=gpg_key)
+        write_single_repository(tmp_path / "www", rocm_packages(version), key=gpg_key)
     source = f"deb {signed_by(gpg_key, tmp_path)} {serve(tmp_path / 'www').url} stable main"
     fetched = apt(tmp_path, source, "amdrocm-blas10.0", "amdrocm-llvm10.1")
     assert fetched == {
@@ -192,7 +191,7 @@ def test_a_later_release_moves_the_alias(publish):
 def test_tarballs_have_an_index_and_manifests_that_differ(tmp_path):
     commits = set()
     for version in ("7.14.0a20260601", "7.14.0a20260602"):
-        write_tarballs(tmp_path, {version: therock_packages(version)})
+        write_tarballs(tmp_path, {version: rocm_packages(version)})
     for path in tmp_path.glob("*.tar.gz"):
         assert f'href="{path.name}"' in (tmp_path / "index.html").read_text()
         with tarfile.open(path) as tar:

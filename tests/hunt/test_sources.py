@@ -10,7 +10,6 @@ from bisect_rocm.demo import (
     Package,
     Program,
     rocm_packages,
-    therock_packages,
     write_single_repository,
     write_tarballs,
     write_tree,
@@ -71,7 +70,7 @@ def test_a_mix_that_runs_out_of_an_installs_own_folder_is_void(hunt, tmp_path):
 
 
 def test_a_nightly_range(hunt, serve, tmp_path):
-    versions = releases(NIGHTLIES, (f"{NIGHTLIES[8]}-", "code", {"rocblas": NAN}), packages=therock_packages)
+    versions = releases(NIGHTLIES, (f"{NIGHTLIES[8]}-", "code", {"rocblas": NAN}))
     server = serve(write_tarballs(tmp_path, versions))
     report = hunt(None, NIGHTLIES[0], NIGHTLIES[-1], tarball_index=server.url, deterministic=True)
     assert answer(report) == ("found", NIGHTLIES[7], NIGHTLIES[8], ["rocblas"])
@@ -83,7 +82,7 @@ def test_one_hunt_from_7_2_to_10(hunt, publish, serve, gpg_key, tmp_path):
     classic = publish(releases(("7.2.3", "7.2.4")), suite="noble")
     # The preview fails too, but is no part of the range.
     changes = [("7.13", "code", {"rocblas": NAN}), ("10.0-", "code", {"rocblas": NAN})]
-    versions = releases(("7.13", "7.14", "7.14.1", "10.0", "10.1"), *changes, packages=therock_packages)
+    versions = releases(("7.13", "7.14", "7.14.1", "10.0", "10.1"), *changes)
     write_single_repository(tmp_path, [p for packages in versions.values() for p in packages], key=gpg_key)
     report = hunt(classic, "7.2.3", "10.1", apt_url=[classic.url, serve(tmp_path).url], deterministic=True)
     assert answer(report) == ("found", "7.14.1", "10.0.0", ["amdrocm-blas"])
@@ -92,7 +91,7 @@ def test_one_hunt_from_7_2_to_10(hunt, publish, serve, gpg_key, tmp_path):
 
 def test_a_boundary_between_the_two_ways_of_packaging(hunt, publish, serve, gpg_key, tmp_path):
     classic = publish({"7.2.4": rocm_packages("7.2.4")}, suite="noble")
-    write_single_repository(tmp_path, therock_packages("7.14", code={"rocblas": NAN}), key=gpg_key)
+    write_single_repository(tmp_path, rocm_packages("7.14", code={"rocblas": NAN}), key=gpg_key)
     report = hunt(classic, "7.2.4", "7.14", apt_url=[classic.url, serve(tmp_path).url], deterministic=True)
     assert report["first_bad"] == "7.14.0"
     assert "amdrocm-blas" in report["components"]
