@@ -23,25 +23,39 @@ static void note(const char *path) {
     errno = ENOENT;
 }
 
-/* On x86-64 each of these takes at most four arguments in registers, so one shape passes them all on. */
-#define WATCH(name, type, failure, path)                                     \
-    type watch_##name(void *a, void *b, void *c, void *d) __asm__(#name);    \
-    type watch_##name(void *a, void *b, void *c, void *d) {                  \
-        type (*real)(void *, void *, void *, void *) = dlsym(RTLD_NEXT, #name); \
-        type result = real(a, b, c, d);                                      \
-        if (result == failure) note(path);                                   \
-        return result;                                                       \
-    }
+/* Each function, with its result's type, the result that means failure, and the argument that is the path. */
+#define FUNCTIONS(EACH)            \
+    EACH(open, int, -1, a)         \
+    EACH(open64, int, -1, a)       \
+    EACH(openat, int, -1, b)       \
+    EACH(openat64, int, -1, b)     \
+    EACH(access, int, -1, a)       \
+    EACH(stat, int, -1, a)         \
+    EACH(stat64, int, -1, a)       \
+    EACH(__xstat, int, -1, b)      \
+    EACH(__xstat64, int, -1, b)    \
+    EACH(fopen, void *, NULL, a)   \
+    EACH(fopen64, void *, NULL, a) \
+    EACH(opendir, void *, NULL, a)
 
-WATCH(open, int, -1, a)
-WATCH(open64, int, -1, a)
-WATCH(openat, int, -1, b)
-WATCH(openat64, int, -1, b)
-WATCH(access, int, -1, a)
-WATCH(stat, int, -1, a)
-WATCH(stat64, int, -1, a)
-WATCH(__xstat, int, -1, b)
-WATCH(__xstat64, int, -1, b)
-WATCH(fopen, void *, NULL, a)
-WATCH(fopen64, void *, NULL, a)
-WATCH(opendir, void *, NULL, a)
+/* On x86-64 each of these takes at most four arguments in registers, so one shape passes them all on. */
+#define DECLARE(name, type, failure, path) static type (*real_##name)(void *, void *, void *, void *);
+FUNCTIONS(DECLARE)
+
+/* Once, and before the program runs: dlsym takes the loader's lock, and clears what dlerror has to say. */
+#define LOOK_UP(name, type, failure, path) real_##name = dlsym(RTLD_NEXT, #name);
+__attribute__((constructor)) static void look_up(void) {
+    FUNCTIONS(LOOK_UP)
+    dlerror(); /* A C library may lack some of them, which the program must not be told. */
+}
+
+/* The constructors of the program's own libraries run before this one's, and may open files. */
+#define WATCH(name, type, failure, path)                                  \
+    type watch_##name(void *a, void *b, void *c, void *d) __asm__(#name); \
+    type watch_##name(void *a, void *b, void *c, void *d) {               \
+        if (!real_##name) look_up();                                      \
+        type result = real_##name(a, b, c, d);                            \
+        if (result == failure) note(path);                                \
+        return result;                                                    \
+    }
+FUNCTIONS(WATCH)
