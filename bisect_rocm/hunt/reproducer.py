@@ -88,8 +88,8 @@ def _compile(path: Path, text: str) -> str:
         prepare, source = f"hipify-perl {source} >hipified.cpp && ", "hipified.cpp"
     headers = re.findall(r'^\s*#\s*include\s*[<"](?:[\w/]*/)?(\w+)\.h(?:pp)?[>"]', text, re.M)
     libraries = [f"-l{name}" for name in dict.fromkeys(_LINKED[h] for h in headers if h in _LINKED)]
-    if "hiprtc" in headers:  # for years its functions were in the HIP runtime
-        libraries.append('$([ ! -e "$ROCM_PATH/lib/libhiprtc.so" ] || echo -lhiprtc)')
+    if "hiprtc" in headers:  # for years it was part of the HIP runtime; only recent images lack ROCM_PATH
+        libraries.append('$([ -d "$ROCM_PATH" ] && [ ! -e "$ROCM_PATH/lib/libhiprtc.so" ] || echo -lhiprtc)')
     paths = ['-I"$ROCM_PATH/include"', '-L"$ROCM_PATH/lib"'] if libraries else []
     output = shlex.quote(f"./{path.stem}")
     return prepare + " ".join(("hipcc $BISECT_ROCM_ARCH_FLAGS", source, "-o", output, *paths, *libraries))

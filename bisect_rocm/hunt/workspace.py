@@ -123,15 +123,14 @@ class Workspace:
     def _script(self, body: str, extra_env: Mapping[str, str]) -> str:
         assert self._stack
         began, session = self.hunt.journal.began, self.session
-        env = scripts.environment(
-            session, composed=bool(self.tree.files), framework=began.reproducer.framework
-        )
+        images_own = self.tree.files is None and self.tree.folder is None
+        env = scripts.environment(session, images_own=images_own, framework=began.reproducer.framework)
         # Built once for each base, against its own C library.
         built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
         env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
         if began.gfx_override:
             env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
-        env |= scripts.compiler_variables(self._release_of("bin/hipcc"), began.gfx)
+        env |= scripts.compiler_variables(self._release_of("bin/hipcc", "hip/bin/hipcc"), began.gfx)
         scripts.write_script(
             self.folder / "command.sh", session, env, {**self.hunt.checked.env, **extra_env}, body
         )
@@ -146,11 +145,13 @@ class Workspace:
         name = f"lib/{os.path.basename(library)}"
         return name not in self.tree.files and self.supply.any_has(name)
 
-    def _release_of(self, tool: str) -> str:
+    def _release_of(self, *paths: str) -> str:
+        """The release that gives the stack a file, which has one of these paths."""
         assert self._stack
         stack = self._stack
         donated = self.supply.fetch(stack.donor) if stack.swapped else {}
-        return stack.donor if any(tool in donated.get(name, ()) for name in stack.swapped) else stack.release
+        swapped = any(path in donated.get(name, ()) for name in stack.swapped for path in paths)
+        return stack.donor if swapped else stack.release
 
     def _check_room(self, log: Path) -> None:
         """A command that filled a disk may have failed for that alone, and its traces may be cut short."""

@@ -1,4 +1,4 @@
-# Runs once in each stack: chooses the interpreter and shields the stack from the host's tools.
+# Runs once in each stack: chooses the interpreter.
 # Arguments: the framework or "", and "private" if --setup must not install into the system's Python.
 framework=$1
 here=$BISECT_ROCM_STACK
@@ -29,7 +29,7 @@ choose() {
 }
 
 python=
-[ -z "$framework" ] || python=$(choose "$framework" "$ROCM_PATH/bin/python3")
+[ -z "$framework" ] || python=$(choose "$framework" "${BISECT_ROCM_TREE:+$BISECT_ROCM_TREE/bin/python3}")
 [ -n "$python" ] || python=$(choose "" python3)
 
 if [ -n "$python" ] && [ "$2" = private ] && "$python" -m venv --without-pip --system-site-packages "$here/venv"; then
@@ -43,9 +43,3 @@ if [ -n "$python" ] && [ "$2" = private ] && "$python" -m venv --without-pip --s
     done
 fi
 printf '%s\n' "$python" >"$here/python"
-
-# A compiler that the stack lacks must be missed, not taken from the host's ROCm.
-for name in hipcc hipconfig amdclang amdclang++; do
-    printf '#!/bin/sh\necho "%s: command not found in this stack" >&2\nexit 127\n' "$name" >"$here/bin/$name"
-    chmod +x "$here/bin/$name"
-done

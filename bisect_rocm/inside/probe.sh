@@ -2,10 +2,12 @@
 # The argument is the framework or "".
 here=$BISECT_ROCM_STACK
 
+rocminfo=$BISECT_ROCM_TREE/bin/rocminfo
+[ -n "$BISECT_ROCM_TREE" ] || rocminfo=$(command -v rocminfo)
 status=4
-if [ -x "$ROCM_PATH/bin/rocminfo" ]; then
+if [ -x "$rocminfo" ]; then
     # A rocminfo that fails says nothing about the GPU: from 4.1 to 5.4 it does so wherever lsmod is missing.
-    "$ROCM_PATH/bin/rocminfo" >"$here/rocminfo" 2>&1 && status=3
+    "$rocminfo" >"$here/rocminfo" 2>&1 && status=3
     ! grep -q 'Device Type: *GPU' "$here/rocminfo" || status=0
     [ $status -eq 0 ] || { cat "$here/rocminfo"; echo "rocminfo lists no GPU"; }
 fi

@@ -19,19 +19,50 @@ _KERNEL_CACHES = (
 )
 _DATA_CACHES = ("HF_HOME", "TORCH_HOME", "KERAS_HOME", "TFDS_DATA_DIR", "PIP_CACHE_DIR")
 
-# Before 5.2 each component had its own lib/ and bin/.
+# What tells an OpenCL loader of ROCm's runtime. A package's postinst would have written it to /etc.
+VENDOR_FILE, VENDOR = "amdocl64.icd", "libamdocl64.so"
+# These say where ROCm is. An image's values hold for its own ROCm, and are emptied for any other tree.
+TREE_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "OCL_ICD_VENDORS")
+
+# Makes $tree the ROCm in use, in a hunt and in a report's script. $vendors is the folder of VENDOR_FILE.
+# - $tree is empty in an image whose ROCm is pip packages, as from 7.14 on. Nothing is changed there.
+# - Before 5.2 each component has its own lib/ and bin/. TheRock keeps OpenCL in lib/opencl.
+# - ROCm's OpenCL loader puts nothing between the folder and a file's name, hence the final slash.
+# - A tree that is used where it lies gets no links, so clang must be told of the device libraries.
+USE_TREE = """\
+if [ -n "$tree" ]; then
+  for d in opencl/bin/x86_64 opencl/bin hip/bin bin; do
+    [ ! -d "$tree/$d" ] || PATH=$tree/$d:$PATH
+  done
+  for d in lib/opencl opencl/lib/x86_64 opencl/lib hsa/lib hip/lib lib64 lib; do
+    [ ! -d "$tree/$d" ] || LD_LIBRARY_PATH=$tree/$d${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  done
+  export LD_LIBRARY_PATH PATH="$PATH:$tree/llvm/bin" ROCM_PATH="${ROCM_PATH:-$tree}"
+  export ROCM_HOME="${ROCM_HOME:-$ROCM_PATH}" OCL_ICD_VENDORS="${OCL_ICD_VENDORS:-$vendors/}"
+  export CMAKE_PREFIX_PATH="$tree${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
+  [ -d "$tree/amdgcn" ] || [ ! -d "$tree/lib/llvm/amdgcn" ] ||
+    export HIP_DEVICE_LIB_PATH="${HIP_DEVICE_LIB_PATH:-$tree/lib/llvm/amdgcn/bitcode}"
+fi"""
+
+# A compiler that the tree lacks must be missed, not taken from the ROCm of the host or of the base image.
+_SHIELDED = ("hipcc", "hipconfig", "amdclang", "amdclang++")
+_SHIELD = """#!/bin/sh
+for d in llvm/bin lib/llvm/bin; do
+    [ ! -x "$BISECT_ROCM_TREE/$d/${0##*/}" ] || exec "$BISECT_ROCM_TREE/$d/${0##*/}" "$@"
+done
+echo "${0##*/}: command not found in this stack" >&2
+exit 127
+"""
+
 _PRELUDE = """
-first() { for d in "$@"; do [ -d "$ROCM_PATH/$d" ] && printf '%s:' "$ROCM_PATH/$d"; done; }
 BISECT_ROCM_PYTHON=
 [ ! -f "$BISECT_ROCM_STACK/python" ] || read -r BISECT_ROCM_PYTHON <"$BISECT_ROCM_STACK/python"
 # Only where it must, since that folder is often /usr/bin and would hide a compiler from `module load`.
 [ -z "$BISECT_ROCM_PYTHON" ] || [ "$(command -v python3)" = "$BISECT_ROCM_PYTHON" ] ||
     PATH=${BISECT_ROCM_PYTHON%/*}:$PATH
-PATH=$ROCM_PATH/bin:$(first hip/bin opencl/bin)$BISECT_ROCM_STACK/bin:$PATH:$ROCM_PATH/llvm/bin
-LD_LIBRARY_PATH=$ROCM_PATH/lib:$(first lib64 hip/lib hsa/lib opencl/lib)$LD_LIBRARY_PATH
-LD_LIBRARY_PATH=${LD_LIBRARY_PATH%:}
-CMAKE_PREFIX_PATH=$ROCM_PATH${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
-export BISECT_ROCM_PYTHON PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH
+[ -z "$BISECT_ROCM_SHIELDS" ] || PATH=$BISECT_ROCM_SHIELDS:$PATH
+export BISECT_ROCM_PYTHON PATH
+tree=$BISECT_ROCM_TREE vendors=$BISECT_ROCM_STACK/opencl
 [ ! -d "$BISECT_ROCM_STACK/venv" ] || unset PYTHONUSERBASE
 ulimit -c 0
 cd "$BISECT_ROCM_STACK/work" || exit
@@ -63,8 +94,9 @@ def lay_out(folder: Path) -> None:
         open_folder(folder / name)
     for name in _SCRIPTS:
         _write(folder / "inside" / name.removesuffix(".txt"), (files(__package__) / name).read_text())
-    # The package's postinst would have registered this with the OpenCL loader.
-    _write(folder / "opencl" / "amdocl64.icd", "libamdocl64.so\n")
+    for name in _SHIELDED:
+        _write(folder / "bin" / name, _SHIELD, mode=0o755)
+    _write(folder / "opencl" / VENDOR_FILE, f"{VENDOR}\n")
 
 
 def open_folder(folder: Path) -> Path:
@@ -73,19 +105,20 @@ def open_folder(folder: Path) -> Path:
     return folder
 
 
-def environment(session: Session, *, composed: bool, framework: str | None) -> dict[str, str]:
+def environment(session: Session, *, images_own: bool, framework: str | None) -> dict[str, str]:
+    """`images_own` means that the stack's ROCm is the one that its image came with."""
     kernels = f"{session.folder}/kernels"
     return {
         **session.env,
-        "ROCM_PATH": session.rocm,
-        "ROCM_HOME": session.rocm,
+        **({} if images_own else dict.fromkeys(TREE_VARIABLES, "")),
+        "BISECT_ROCM_TREE": session.rocm,
+        "BISECT_ROCM_SHIELDS": "" if images_own else f"{session.folder}/bin",
         "BISECT_ROCM_STACK": session.folder,
         "BISECT_ROCM_FRAMEWORK": framework or "",
         "BISECT_ROCM_ARTIFACTS": f"{session.folder}/step/artifacts",
         "PYTHONUNBUFFERED": "1",
         "ROCFFT_RTC_CACHE_PATH": f"{kernels}/rocfft.db",
         **{name: f"{kernels}/{name.lower()}" for name in _KERNEL_CACHES},
-        **({"OCL_ICD_VENDORS": f"{session.folder}/opencl"} if composed else {}),
     }
 
 
@@ -106,7 +139,7 @@ def write_script(
         lines.append(f'[ -n "${name}" ] || export {name}={quote(f"{session.shared}/{name.lower()}")}')
     if session.disposable:
         lines.append("umask 0")  # so that a user who is not the image's can delete the folder
-    _write(path, "\n".join((*lines, _PRELUDE, body, "")))
+    _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, body, "")))
 
 
 def watched(command: str, *, measured: bool = False, audited: bool = False) -> str:
@@ -114,6 +147,6 @@ def watched(command: str, *, measured: bool = False, audited: bool = False) -> s
     return f"{_MEASURE if measured else ''}{_AUDIT if audited else ''}{_WATCH} {quote(command)}"
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, text: str, mode: int = 0o644) -> None:
     path.write_text(text, errors="surrogateescape")
-    path.chmod(0o644)
+    path.chmod(mode)

@@ -8,20 +8,21 @@ import re
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from bisect_rocm.inside.scripts import compiler_variables
+from bisect_rocm.inside.scripts import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
 from bisect_rocm.journal import Journal
 from bisect_rocm.options import Options
 from bisect_rocm.records import Began, Prepared
 from bisect_rocm.report.files import REPRODUCER
 from bisect_rocm.report.redact import HOME
 from bisect_rocm.report.secret import HIDDEN
+from bisect_rocm.runners.base import FIND_PREFIX
 from bisect_rocm.stack import Stack
+from bisect_rocm.store.links import APART, LINKS
 
 _ARCH = "BISECT_ROCM_ARCH_FLAGS"
 _WORK = "/tmp/work"
 _PYTHON = re.compile(r'("?)\$(?:\{BISECT_ROCM_PYTHON(?::-\w+)?\}|BISECT_ROCM_PYTHON\b)\1')
 
-# Before 5.2 the links in lib/ and bin/ came from maintainer scripts, which dpkg-deb -x does not run.
 _UNPACK = """\
 # Unpacks the packages on standard input into the folder $1. Nothing is installed.
 unpack() {
@@ -35,13 +36,23 @@ unpack() {
     [ -L "$d" ] || cp -a "$d/." "$1"
   done
   rm -rf "$1.debs"
-  for f in "$1"/*/lib/*.so* "$1"/hip/bin/*; do
-    case $f in */llvm/* | */hcc/* | */aomp*) continue ;; esac
-    d=${f%/*}; d=$1/${d##*/}; mkdir -p "$d"
-    [ ! -e "$f" ] || [ -e "$d/${f##*/}" ] || ln -sf "..${f#"$1"}" "$d"
-  done
-  /sbin/ldconfig -n "$1/lib" 2>/dev/null
 }"""
+
+_ADD_LINKS = """\
+# Gives the tree in the folder $1 the links that an installed ROCm has.
+add_links() (
+  offer() {{
+    place=$1; shift
+    for target do
+      case $place in */) link=$place${{target##*/}} ;; *) link=$place ;; esac
+      [ -e "$link" ] || [ ! -e "$target" ] ||
+        {{ mkdir -p "$(dirname "$link")"; ln -sfnr "$target" "$link"; }}
+    done
+  }}
+  cd "$1" || exit
+  /sbin/ldconfig -n lib */lib 2>/dev/null
+{offers}
+)"""
 
 
 def tool_command(began: Began) -> str:
@@ -67,7 +78,7 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
     began = journal.began
     prepared = {record.stack: record for record in journal.all(Prepared)}
     in_containers = began.runner != "host"
-    calls, unpacks = [], False
+    calls, sources = [], set()
     for stack, expected in sides:
         planned = journal.plan[stack.release]
         own = Stack(stack.release, "" if planned.source == "image" else stack.base)
@@ -80,12 +91,13 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             continue
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(stack.release, began.gfx)[_ARCH])}")
-        unpacks = unpacks or planned.source == "apt"
+        sources.add(planned.source)
         call = ["reproduce", tree]
         if in_containers:
             call = ["reproduce"]
             if tree:
                 call += [f"-v {tree}:{prefix}:ro" for prefix in ("/opt/rocm", f"/opt/rocm-{stack.release}")]
+                call += [f"-e {name}=" for name in _emptied(began)]
             if record.installed:
                 call.append(f"--user 0 -e INSTALL={quote(' '.join(record.installed))}")
             if began.reproducer.framework and record.python not in ("", "/usr/bin/python3"):
@@ -96,7 +108,22 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
         return ""
     installs = any("INSTALL=" in call for call in calls)
     function = _docker_function(began, installs) if in_containers else _host_function(began)
-    return "\n\n".join((function, *([_UNPACK] if unpacks else []), *calls))
+    helpers = [_UNPACK] if "apt" in sources else []
+    helpers += [_add_links_function()] if sources & {"apt", "tarball"} else []
+    return "\n\n".join((function, *helpers, *calls))
+
+
+def _add_links_function() -> str:
+    offers = []
+    for place, targets, only_with in LINKS:
+        guard = f"[ ! -e {only_with} ] || " if only_with else ""
+        if any(target.startswith("*/") for target in targets):
+            apart = "|".join(APART)
+            offer = f'case ${{f%%/*}} in {apart}) ;; *) offer {place} "$f" ;; esac'
+            offers += [f"  {guard}for f in {' '.join(targets)}; do", f"    {offer}", "  done"]
+        else:
+            offers.append("  " + _wrapped([f"{guard}offer {place}", *targets], "    "))
+    return _ADD_LINKS.format(offers="\n".join(offers))
 
 
 def _compiles(began: Began) -> bool:
@@ -112,18 +139,18 @@ def _pinned(record: Prepared) -> str:
 def _tree(source: str, location: str, record: Prepared) -> tuple[list[str], str]:
     """The commands that make a release's ROCm tree, and the shell word for its path."""
     folder = f"rocm-{record.stack.release}"
-    tree = f'"$PWD/{folder}"'
+    tree, link = f'"$PWD/{folder}"', f"add_links {folder}"
     if source == "dir":
         return [], _host_path(location)
     if source == "tarball":
         if "://" not in location:
-            return [f"mkdir -p {folder} && tar -xf {_host_path(location)} -C {folder}"], tree
+            return [f"mkdir -p {folder} && tar -xf {_host_path(location)} -C {folder}", link], tree
         fetch = f"curl -fL -o {folder}.tar {quote(location)}"
-        return [fetch, f"mkdir -p {folder} && tar -xf {folder}.tar -C {folder}"], tree
+        return [fetch, f"mkdir -p {folder} && tar -xf {folder}.tar -C {folder}", link], tree
     packages = [f"{each.sha256} {each.url}".replace("\n", "") for each in record.packages if each.url]
     if source != "apt" or not packages:
         return [], ""
-    return [f"unpack {folder} <<'PACKAGES'", *packages, "PACKAGES"], tree
+    return [f"unpack {folder} <<'PACKAGES'", *packages, "PACKAGES", link], tree
 
 
 def _docker_function(began: Began, installs: bool) -> str:
@@ -146,7 +173,8 @@ def _docker_function(began: Began, installs: bool) -> str:
             links.append(_link(f"/mnt/{number}", destination))
             destination = f"/mnt/{number}"
         parts.append(f"-v {source}:{quote(destination)}:{mode}")
-    steps = ["export ROCM_PATH=/opt/rocm", f"cp -R /{REPRODUCER} {_WORK}; cd {_WORK}", *links, *_steps(began)]
+    steps = ["tree=$(", *(f"  {line}" for line in FIND_PREFIX.strip().splitlines()), ")"]
+    steps += [f"cp -R /{REPRODUCER} {_WORK}; cd {_WORK}", *links, *_steps(began)]
     if installs:
         loop = "for p in $INSTALL; do apt-get install -qq --no-install-recommends $p >/dev/null || :; done"
         steps[:0] = ["export DEBIAN_FRONTEND=noninteractive", "apt-get update -qq || :", loop]
@@ -155,7 +183,7 @@ def _docker_function(began: Began, installs: bool) -> str:
 
 def _host_function(began: Began) -> str:
     """The hunt used no image, so neither does this."""
-    parts = ['env ROCM_PATH="$1"']
+    parts = ['env tree="$1"', *(f"{name}=" for name in _emptied(began))]
     parts += [quote(f"{name}={value}") for name, value in _variables(began) if value is not None]
     links = [_link(source, path) for source, path, _ in _mounts(began.options) if not path.startswith("/")]
     steps = [f'here=$PWD; cd "$(mktemp -d)"; cp -R "$here/{REPRODUCER}/." .']
@@ -165,8 +193,9 @@ def _host_function(began: Began) -> str:
 
 def _steps(began: Began) -> Iterator[str]:
     python = "${PYTHON:-python3}" if began.reproducer.framework and began.runner != "host" else "python3"
-    yield 'export PATH="$ROCM_PATH/bin:$PATH:$ROCM_PATH/llvm/bin" BISECT_ROCM_ARTIFACTS="$PWD"'
-    yield 'export LD_LIBRARY_PATH="$ROCM_PATH/lib:$ROCM_PATH/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+    yield f'vendors=$(mktemp -d); echo {VENDOR} >"$vendors/{VENDOR_FILE}"'
+    yield from USE_TREE.splitlines()
+    yield 'export BISECT_ROCM_ARTIFACTS="$PWD"'
     for command in filter(None, (began.options.setup, began.reproducer.build)):
         # Each ran in a shell of its own, so a `cd` or an `exit` must not reach the next.
         command = _PYTHON.sub(python, command)
@@ -188,6 +217,12 @@ def _variables(began: Began) -> Iterator[tuple[str, str | None]]:
         yield "ROCR_VISIBLE_DEVICES", ",".join(str(gpu.get("index", 0)) for gpu in began.machine["gpus"])
     for name, equals, value in (pair.partition("=") for pair in began.options.env):
         yield name, value if equals and value != HIDDEN else None
+
+
+def _emptied(began: Began) -> list[str]:
+    """The variables that would lead a given tree's run to the ROCm of the host or of the image."""
+    given = dict(_variables(began))
+    return [name for name in TREE_VARIABLES if name not in given]
 
 
 def _mounts(options: Options) -> Iterator[tuple[str, str, str]]:

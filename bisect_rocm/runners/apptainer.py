@@ -79,8 +79,8 @@ class ApptainerSession(Session):
         assert place.base
         access, self.program, self.place, self.image = runner.access, runner.program, place, image
         self.folder, self.shared = FOLDER, SHARED
-        self.rocm = place.base.prefix or ROCM
-        self.roots = (*place.tree_mounts(), self.rocm, ROCM)
+        self.rocm = place.rocm_folder()
+        self.roots = (*place.tree_mounts(), self.rocm or ROCM, ROCM)
         self.env = {"HOME": f"{FOLDER}/home"}
         if access.gpus:
             self.env["ROCR_VISIBLE_DEVICES"] = ",".join(str(gpu.index) for gpu in access.gpus)

@@ -73,12 +73,16 @@ class Place:
     folder: Path
     shared: Path  # writable, and lasts for the hunt
 
+    def rocm_folder(self) -> str:
+        """Where a container has its ROCm tree; empty if the image has none and is given none."""
+        return (self.base.prefix if self.base else "") or (ROCM if self.tree else "")
+
     def tree_mounts(self) -> list[str]:
         """Where a container gets the tree, so that no path leads to the image's own ROCm."""
         if not self.tree:
             return []
         # The image's /opt/rocm leads to its prefix, so one mount covers both.
-        own = self.base.prefix if self.base and self.base.prefix else ROCM
+        own = self.rocm_folder()
         others = [prefix for prefix in self.prefixes if prefix != ROCM]
         if not own.startswith(ROCM + "/"):
             # /opt/rocm is the tree itself then, and it holds a link for each prefix below it.
@@ -100,7 +104,7 @@ class Exit:
 class Session(ABC):
     """A stack that is ready for commands. What one command installs, the next one finds."""
 
-    # The place's folder, shared folder and tree, as commands see them.
+    # The place's folder, shared folder and tree, as commands see them. There may be no tree.
     folder: str
     shared: str
     rocm: str

@@ -131,8 +131,8 @@ class DockerSession(Session):
         assert place.base
         self.api, self.place = client.api, place
         self.folder, self.shared, self.env = FOLDER, SHARED, {}
-        self.rocm = place.base.prefix or ROCM
-        self.roots = (*place.tree_mounts(), self.rocm, ROCM)
+        self.rocm = place.rocm_folder()
+        self.roots = (*place.tree_mounts(), self.rocm or ROCM, ROCM)
         self.user_mounts = [m["Target"] for m in config["Mounts"] if m["Target"] not in (FOLDER, SHARED)]
         self.id = ""
         self.alive = os.open(_fresh_pipe(place.folder / "alive"), os.O_RDWR)

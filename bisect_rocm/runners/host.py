@@ -18,7 +18,7 @@ _DROPPED = frozenset(
     [
         *("HIP_PATH", "HIP_CLANG_PATH", "HIP_ROCCLR_HOME", "HIP_LIB_PATH", "HIP_DEVICE_LIB_PATH", "HSA_PATH"),
         *("DEVICE_LIB_PATH", "ROCM_ROOT", "ROCM_DIR", "ROCBLAS_TENSILE_LIBPATH", "HIPBLASLT_TENSILE_LIBPATH"),
-        *("XDG_CACHE_HOME", "XDG_CONFIG_HOME"),
+        *("OCL_ICD_FILENAMES", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"),
         # These count the host's GPUs, of which a run sees only those of --gpu.
         *("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
         "HSA_OVERRIDE_GFX_VERSION",  # the hunt sets the value that it began with

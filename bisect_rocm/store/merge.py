@@ -5,14 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
+from bisect_rocm.store.links import APART, LINKS
 from bisect_rocm.store.manifest import Entry, Manifest
 
 _MOST_LINKS = 40  # as in Linux
-_OLD_LAYOUT = re.compile(r"([^/]+)/(?:lib/([^/]+\.so(?:\.[^/]+)?)|bin/([^/]+))")
 _VERSIONED = re.compile(r"((?:[^/]+/)?lib/[^/]+\.so\.\d+)(?:\.\d+)+")
-# Compilers keep their own folders in every release: their libomp and clang must not shadow the system's.
-_APART = re.compile(r"llvm|aomp.*|hcc|lib|lib64|bin|share|include|libexec")
 
 
 def merge(manifests: Iterable[Manifest]) -> Manifest:
@@ -21,9 +20,10 @@ def merge(manifests: Iterable[Manifest]) -> Manifest:
     for path in list(tree.files):
         if match := _VERSIONED.fullmatch(path):
             tree.offer(match[1], path)
-    for path in sorted(path for path in tree.files if path.count("/") == 2):
-        if (match := _OLD_LAYOUT.fullmatch(path)) and not _APART.fullmatch(match[1]):
-            tree.offer(f"lib/{match[2]}" if match[2] else f"bin/{match[3]}", path)
+    for place, patterns, only_with in LINKS:
+        if not only_with or tree.matching(only_with):
+            for target in [path for pattern in patterns for path in tree.matching(pattern)]:
+                tree.offer(place + posixpath.basename(target) if place.endswith("/") else place, target)
     return tree.files
 
 
@@ -42,15 +42,38 @@ class _Tree:
             for path, entry in manifest.items():
                 self._add(path, entry)
 
+    def matching(self, pattern: str) -> list[str]:
+        """The paths that sh would expand this pattern to, but for those that `APART` keeps out."""
+        paths = [""]
+        for part in pattern.split("/"):
+            paths = [
+                posixpath.join(path, name)
+                for path in paths
+                for name in self._names_in(path)
+                if fnmatchcase(name, part) and name.startswith(".") == part.startswith(".")
+            ]
+        apart = APART if pattern.startswith("*/") else ()
+        return [path for path in paths if not any(fnmatchcase(path, f"{folder}/*") for folder in apart)]
+
     def offer(self, path: str, target: str) -> None:
-        """Add a link if its place is free and it would lead to a file."""
+        """Add a link if it would lead somewhere, and its place is free or holds a broken link."""
         folder, _, name = path.rpartition("/")
         real = self._resolve(folder)
-        if real is None or self._resolve(target) not in self.files:
+        if real is None or not self._exists(target):
             return
         path = posixpath.join(real, name)
-        if self._is_free(path):
+        # An absolute link may well work where the tree runs.
+        broken = path in self.files and not self._exists(path) and not self.files[path].link.startswith("/")
+        if broken or self._is_free(path):
             self._add(path, Entry(link=posixpath.relpath("/" + target, "/" + real)))
+
+    def _exists(self, path: str) -> bool:
+        real = self._resolve(path)
+        return real in self.files or real in self._folders
+
+    def _names_in(self, folder: str) -> list[str]:
+        real = self._resolve(folder)
+        return [] if real is None else sorted(map(posixpath.basename, self._folders.get(real, ())))
 
     def _add(self, path: str, entry: Entry) -> None:
         folder, _, name = path.rpartition("/")

@@ -13,14 +13,9 @@ from bisect_rocm.report import write_reports
 from bisect_rocm.stack import Stack
 from tests.report.hunts import FOUND, SCHEMA, Hunt
 from tests.rig.needs import need
+from tests.rig.pasting import paste
 
 GOOD, BAD = "3.8.0", "3.9.0"
-
-
-def paste(folder):
-    script = re.findall(r"```sh\n(.*?)\n```", (folder / "report.md").read_text(), re.DOTALL)[-1]
-    assert "bisect-rocm " not in script
-    return subprocess.run(["sh", "-c", script], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def check_both_sides(folder, plan, prepared, runner, options=None):

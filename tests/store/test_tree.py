@@ -38,6 +38,10 @@ from tests.store.helpers import on_disk, shown, stored
             [{"llvm/bin/clang": b"1", "hip/lib/libh.so": "gone"}],
             {"llvm/bin/clang": b"1", "hip/lib/libh.so": "gone"},
         ),
+        (
+            [{"llvm/bin/amdclang": b"1", "bin/amdclang": "amdllvm"}],
+            {"llvm/bin/amdclang": b"1", "bin/amdclang": "../llvm/bin/amdclang"},
+        ),
     ],
 )
 def test_merge(store, layers, expected):
