@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bisect_rocm.demo import Library, Package, rocm_packages, therock_packages, write_single_repository
+from bisect_rocm.demo import Library, Package, rocm_packages, write_single_repository
 from tests.rig.frameworks import framework_files
 from tests.rig.hunts import NAN, THREE, answer, releases
 
@@ -16,7 +16,7 @@ def test_amds_libdrm_comes_from_the_newest_release_that_asks_for_it(
     libdrm = Package("libdrm-amdgpu-amdgpu1", files={"/opt/amdgpu/lib/marker": b""})
     companion = classic.server.folder / "graphics/7.2.4/ubuntu"
     write_single_repository(companion, [libdrm], suite="noble", key=gpg_key)
-    write_single_repository(tmp_path, therock_packages("7.14", code={"rocblas": NAN}), key=gpg_key)
+    write_single_repository(tmp_path, rocm_packages("7.14", code={"rocblas": NAN}), key=gpg_key)
     options = {"registry": registry.host, "runner": "docker", "deterministic": True, "no_components": True}
     hunt(classic, "7.2.4", "7.14", apt_url=[classic.url, serve(tmp_path).url], **options)
     assert ["libdrm-amdgpu-amdgpu1" in record["installed"] for record in hunt.records("prepared")] == [

@@ -10,7 +10,6 @@ from bisect_rocm.demo import (
     Package,
     Script,
     rocm_packages,
-    therock_packages,
     write_single_repository,
     write_tree,
 )
@@ -156,7 +155,7 @@ def test_nor_does_a_librarys_search_for_its_own_files_whatever_its_package_is_ca
     hunt, serve, gpg_key, tmp_path
 ):
     two = ("7.14", "7.14.1")
-    versions = releases(two, ("7.14.1", "code", {"rocblas": ABORT}), packages=therock_packages)
+    versions = releases(two, ("7.14.1", "code", {"rocblas": ABORT}))
     write_single_repository(tmp_path, [p for packages in versions.values() for p in packages], key=gpg_key)
     server = serve(tmp_path)
     text = probing("lib/rocblas lib/rocblas/library/gfx1100 share/hip/x") + "load('rocblas').rocblas_run()"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_rocm.demo import Library, Package, therock_packages, write_single_repository, write_tarballs
+from bisect_rocm.demo import Library, Package, rocm_packages, write_single_repository, write_tarballs
 from tests.gpucode.formats import kpack, kpack_library
 from tests.rig.hunts import ABORT
 
@@ -24,7 +24,7 @@ def release(version, archive, code, stamp):
     prefix = "/opt/rocm/core-7.14"
     files = {"lib/librocsparse.so.0": sparse}
     return [
-        *(p for p in therock_packages(version) if not p.name.startswith("amdrocm-sparse")),
+        *(p for p in rocm_packages(version) if not p.name.startswith("amdrocm-sparse")),
         Package("amdrocm-sparse7.14", f"{version}-1", files=files, prefix=prefix),
         Package("amdrocm-blas7.14-gfx1100", f"{version}-1", files={ARCHIVE: archive}, prefix=prefix),
     ]
