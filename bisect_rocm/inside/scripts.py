@@ -37,7 +37,10 @@ if [ -n "$tree" ]; then
   for d in lib/opencl opencl/lib/x86_64 opencl/lib hsa/lib hip/lib lib64 lib; do
     [ ! -d "$tree/$d" ] || LD_LIBRARY_PATH=$tree/$d${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   done
-  export LD_LIBRARY_PATH PATH="$PATH:$tree/llvm/bin" ROCM_PATH="${ROCM_PATH:-$tree}"
+  for d in llvm/bin lib/llvm/bin; do
+    [ ! -d "$tree/$d" ] || { PATH=$PATH:$tree/$d; break; }
+  done
+  export LD_LIBRARY_PATH PATH ROCM_PATH="${ROCM_PATH:-$tree}"
   export ROCM_HOME="${ROCM_HOME:-$ROCM_PATH}" OCL_ICD_VENDORS="${OCL_ICD_VENDORS:-$vendors/}"
   export CMAKE_PREFIX_PATH="$tree${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
   [ -d "$tree/amdgcn" ] || [ ! -d "$tree/lib/llvm/amdgcn" ] ||

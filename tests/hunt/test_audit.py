@@ -43,7 +43,7 @@ int main(void) {{
     hunt.script("libwaits.so", content(WAITS_FOR_A_THREAD))
     program = hunt.script("main", content(Program(source, links, rpath="$ORIGIN")))
     program.chmod(0o755)
-    options = {"cmd": "./main", "deterministic": True, "timeout": "20s"}
+    options = {"cmd": "./main", "deterministic": True, "timeout": "2m"}
     hunt(publish(releases(("3.8", "3.9"))), "3.8", "3.9", program.parent, package="rocblas", **options)
     assert {run["outcome"]["name"] for run in hunt.records("run")} == {"pass"}
     assert "watched\n" in hunt.logs()

@@ -35,6 +35,7 @@ BUILDS = {
     ),
     "hipcc of an early tarball": ("tarball", "7.9", "7.10", f"hipcc main.hip {FLAGS}"),
     "hipcc of one that the user unpacked": ("dir", "7.9", "7.10", f"hipcc main.hip {FLAGS}"),
+    "amdclang++ of one that the user unpacked": ("dir", "7.9", "7.10", f"amdclang++ main.hip {FLAGS}"),
 }
 
 
