@@ -10,6 +10,7 @@ from bisect_rocm.demo.packages import installed_files, write_files
 from tests.rig.hunts import ABORT, answer, releases
 from tests.rig.needs import need
 from tests.rig.pasting import sides_of
+from tests.rig.sysfs import fake_machine
 
 ABORTED = 128 + signal.SIGABRT
 MAIN = """#include <stdio.h>
@@ -73,6 +74,20 @@ def test_a_compiler_is_blamed_across_a_change_of_layout(hunt, publish, good, bad
     assert report["status"] == "found" and compiler in report["components"], report["reason"]
 
 
+def test_a_mix_gets_the_flags_that_its_hipcc_knows(hunt, publish):
+    """4.1 renamed the flag. Until 5.2 hipcc is in hip/bin, and comes with the HIP runtime."""
+    repository = publish(releases(("4.0.1", "4.1"), ("4.1", "startup", {"hip-rocclr": ABORT})))
+    load = "python3 -c \"import ctypes; ctypes.CDLL('librocblas.so')\""
+    script = hunt.script("main.sh", f"echo $BISECT_ROCM_ARCH_FLAGS; {load}")
+    report = hunt(repository, "4.0.1", "4.1", script, gfx="gfx906", deterministic=True)
+    runs = zip(hunt.records("run"), hunt.logs(), strict=True)
+    assert report["components"] == ["hip-rocclr"]
+    assert {(run["outcome"]["name"], log.split()[0]) for run, log in runs} == {
+        ("pass", "--amdgpu-target=gfx906"),
+        ("abort", "--offload-arch=gfx906"),
+    }
+
+
 def test_the_trees_compiler_comes_before_the_hosts(hunt, source_options, tmp_path, monkeypatch):
     """These trees have amdclang only in lib/llvm/bin, and no hipconfig at all."""
     tools = write_files(tmp_path / "host", dict.fromkeys(("amdclang", "hipconfig"), Script("echo host")))
@@ -104,6 +119,24 @@ def test_an_image_whose_rocm_is_pip_packages(hunt, engine, registry, push_image,
     assert answer(report) == ("found", "7.14.0", "10.0.0", [])
     assert hunt.logs()[0].splitlines() == [f"saw {line}" for line in seen]
     assert sides_of(hunt.out) == (seen * 2, ABORTED)
+
+
+def test_such_an_image_is_probed_and_builds_with_its_own_tools(
+    hunt, engine, registry, push_image, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("BISECT_ROCM_SYSROOT", str(fake_machine(tmp_path, ["gfx1100"])))
+    for version, device in (("7.14", "GPU"), ("10.0", "CPU")):
+        files = {
+            "/opt/venv/bin/rocminfo": Script(f"echo 'Device Type: {device}'"),
+            "/opt/venv/bin/hipcc": Script('echo "echo $*" >main; chmod +x main'),
+        }
+        push_image("layouts/probed", f"rocm{version}", files=files, env={"PATH": "/opt/venv/bin:/usr/bin"})
+    source = hunt.script("main.hip", "#include <hip/hiprtc.h>\n")
+    options = {"image": "layouts/probed", "registry": registry.host, "runner": "docker", "gpu": "0"}
+    hunt(None, "7.14", "10.0", source, source="image", deterministic=True, no_components=True, **options)
+    first = hunt.records("run")[0]
+    assert (first["stack"]["release"], first["outcome"]["name"]) == ("7.14.0", "pass")
+    assert "-lhiprtc" in hunt.logs()[0].split()
 
 
 def test_a_tree_over_such_an_image_replaces_its_variables(hunt, engine, push_image, publish):
