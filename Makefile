@@ -4,6 +4,7 @@ SEED ?= 0
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bisect-rocm-example
+MACHINE := $(CACHE)/simulated-gfx1201
 EXAMPLE_RELEASES := 6.0.2 6.1.0 6.3.3
 
 .PHONY: demo test lint bench-search bench-hunt example
@@ -25,10 +26,13 @@ bench-search: .venv/.installed-bench
 bench-hunt: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.hunt $(ARGS)
 
-# A hunt on real ROCm that needs no GPU. The three releases take about 1.3 GB.
+# A hunt on real ROCm, over the tests' simulated GPU. The three releases take about 1.3 GB.
 example: .venv/.installed $(EXAMPLE_RELEASES:%=$(CACHE)/rocm-%.installed)
-	$(BIN)/bisect-rocm run repro/hiprtc_compile.py --good 6.3.3 --bad 6.0.2 --source dir --runner host --gpu none \
-		$(foreach release,$(EXAMPLE_RELEASES),--release $(release)=$(CACHE)/rocm-$(release)) $(ARGS)
+	@rm -rf "$(MACHINE)"
+	@$(BIN)/python -m tests.rig.simulated_gpu "$(MACHINE)" gfx1201
+	BISECT_ROCM_SYSROOT=$(MACHINE) $(BIN)/bisect-rocm run repro/hip_copy.py --good 6.3.3 --bad 6.0.2 \
+		--source dir $(foreach release,$(EXAMPLE_RELEASES),--release $(release)=$(CACHE)/rocm-$(release)) \
+		--runner host --env LD_PRELOAD=$(MACHINE)/driver.so $(ARGS)
 
 $(CACHE)/rocm-%.installed:
 	@command -v micromamba >/dev/null || { echo "The example needs micromamba on PATH, to fetch ROCm from conda-forge." >&2; exit 1; }

@@ -104,15 +104,14 @@ def test_the_python_example(home, story_repository):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=home) == b"3.9.0 ['rocsparse']\nabort\n"
 
 
-def test_the_example_hunt_opens_and_has_both_failures(cli):
+def test_the_example_hunt_opens_and_claims_no_more_than_it_saw(cli):
     shutil.copytree(PROJECT / "results/example", cli.cwd / "example")
-    report = cli("report", "example").report
-    assert report == bisect_rocm.load_report(PROJECT / "results/example")
-    assert report["first_fixed"] == "6.3.3"
-    assert [(t["before"], t["after"]) for t in report["transitions"]] == [
-        ("abort", "error"),
-        ("error", "pass"),
-    ]
+    result = cli("report", "example")
+    assert result.report == bisect_rocm.load_report(PROJECT / "results/example")
+    assert (result.report["first_fixed"], result.report["components"]) == ("6.3.3", ["hsa-rocr"])
+    (shown,) = blocks(PROJECT / "results/README.md", "text")
+    assert "Not confirmed" in shown
+    assert [line for line in shown.splitlines() if line not in result.stdout] == []
 
 
 def test_every_option_is_a_flag_and_in_the_manual(cli):
