@@ -99,3 +99,9 @@ def test_every_way_of_refusing_a_gpu_is_one_failure(
     report = hunt(repository, good, bad, gpu=None, env="STANDIN_GPU=1", **QUICK)
     assert {key: report[key] for key in found} == found
     assert len(report["transitions"]) == 1
+
+
+def test_the_binaries_are_read_from_outside_a_container(hunt, publish, engine, registry):
+    repository = publish(releases(FOUR[2:], fails("3.9.1", SEGFAULT), dropped("3.9.1")))
+    hunt(repository, *FOUR[2:], gfx="gfx906", runner="docker", registry=registry.host, **QUICK)
+    assert [run["outcome"]["lacking_code"] for run in hunt.records("run")] == [[], ["librocsparse"]]
