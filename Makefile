@@ -26,7 +26,7 @@ bench-search: .venv/.installed-bench
 bench-hunt: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.hunt $(ARGS)
 
-# A hunt on real ROCm, over the tests' simulated GPU. The three releases take about 1.3 GB.
+# A hunt on real ROCm, over the tests' simulated GPU. The three releases take about 1 GB.
 example: .venv/.installed $(EXAMPLE_RELEASES:%=$(CACHE)/rocm-%.installed)
 	@rm -rf "$(MACHINE)"
 	@$(BIN)/python -m tests.rig.simulated_gpu "$(MACHINE)" gfx1201
