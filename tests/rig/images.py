@@ -25,6 +25,23 @@ def _digest(data):
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
+def dpkg_install(root, debs, base_files):
+    """Real dpkg, on a root that holds nothing but the base's records: what it writes is the layer."""
+    records = {"status": (base_files / "status").read_bytes(), "info/format": b"1\n"}
+    write_files(root / "var/lib/dpkg", records)
+    force = "--force-script-chrootless,not-root,unsafe-io,bad-path"
+    command = ["dpkg", f"--root={root}", "--log=/dev/null", force, "--install", *debs]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+
+
+def folder_layer(folder, *names):
+    """These entries of a folder as a compressed layer, and its diff id."""
+    options = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner"]
+    data = subprocess.check_output(["tar", "-C", folder, *options, "-c", *names])
+    return gzip.compress(data, compresslevel=1, mtime=0), _digest(data)
+
+
 @dataclass(frozen=True)
 class Blob:
     digest: str
@@ -80,6 +97,11 @@ class Registry:
         }
         return self._publish(repository, tag, layers, config)
 
+    def push_layer(self, repository, tag, layer, diff_id, *, ubuntu):
+        """Publish the stand-in Ubuntu with a ready-made layer on it, and no variable set for ROCm."""
+        layers = [*self._bases[ubuntu], self._upload(layer, diff_id)]
+        return self._publish(repository, tag, layers, {"Env": [f"PATH={PATH}"], "Cmd": ["bash"]})
+
     def remove_layer(self, repository, tag):
         """Leave the tag listed, but its image impossible to pull: its release's layer goes."""
         accept = {"Accept": _MEDIA + "distribution.manifest.v2+json"}
@@ -87,14 +109,10 @@ class Registry:
         self._call("DELETE", f"{repository}/blobs/{layers[2]['digest']}", 202)
 
     def _ubuntu_files(self, tag):
-        """Its name, and a repository inside the image from which apt installs libnuma1 and a stand-in g++."""
+        """Its name, and a repository inside the image with what the runtimes link and a stand-in g++."""
         compiler = Package("g++", "4:7.4.0", files={"/usr/bin/g++": Script("echo 'g++ (stand-in) 7.4.0'\n")})
         control, data = deb(compiler)
-        numa = next(self._files.glob("numa/libnuma1_*.deb"))
-        debs = {
-            "g++.deb": (control, data),
-            "libnuma1.deb": (subprocess.check_output(["dpkg-deb", "-f", numa], text=True), numa.read_bytes()),
-        }
+        debs = {"g++.deb": (control, data), **self._real_debs}
         index = "".join(
             f"{control}Filename: ./{name}\nSize: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n\n"
             for name, (control, data) in debs.items()
@@ -108,6 +126,16 @@ class Registry:
             "/srv/archive/Packages": index.encode(),
             "/etc/apt/sources.list": b"deb [trusted=yes] file:/srv/archive ./\n",
             "/usr/lib/os-release": release.encode(),
+        }
+
+    @cached_property
+    def _real_debs(self):
+        return {
+            f"{path.name.partition('_')[0]}.deb": (
+                subprocess.check_output(["dpkg-deb", "-f", path], text=True),
+                path.read_bytes(),
+            )
+            for path in sorted([*self._files.glob("numa/*.deb"), *self._files.glob("runtime/*.deb")])
         }
 
     @cached_property
@@ -127,7 +155,7 @@ class Registry:
             root = folder / "root"
             if records:
                 debs = write_files(folder / "debs", {f"{p.name}.deb": deb(p)[1] for p in packages})
-                self._dpkg_install(root, [*numa, *sorted(debs.iterdir())])
+                dpkg_install(root, [*numa, *sorted(debs.iterdir())], self._files)
             else:
                 write_tree(root / prefix.lstrip("/"), packages)
                 for path in numa:
@@ -139,19 +167,8 @@ class Registry:
             write_files(root, links)
             return self._folder_layer(root, *sorted(os.listdir(root)))
 
-    def _dpkg_install(self, root, debs):
-        """Real dpkg, on a root that holds nothing but the base's records: what it writes is the layer."""
-        records = {"status": (self._files / "status").read_bytes(), "info/format": b"1\n"}
-        write_files(root / "var/lib/dpkg", records)
-        force = "--force-script-chrootless,not-root,unsafe-io,bad-path"
-        command = ["dpkg", f"--root={root}", "--log=/dev/null", force, "--install", *debs]
-        done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-2000:]
-
     def _folder_layer(self, folder, *names):
-        options = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner"]
-        data = subprocess.check_output(["tar", "-C", folder, *options, "-c", *names])
-        return self._upload(gzip.compress(data, compresslevel=1, mtime=0), _digest(data))
+        return self._upload(*folder_layer(folder, *names))
 
     def _layer(self, compressed):
         return self._upload(compressed, _digest(gzip.decompress(compressed)))

@@ -2,15 +2,12 @@
 
 import gzip
 import hashlib
-import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
 from tests.rig.guard import OUTSIDE
+from tests.rig.kept import kept
 
 # Runs outside the new root, with $1 set to it, and downloads packages that the base must not have.
 _DOWNLOAD = (
@@ -24,6 +21,7 @@ _COMMAND = [
     *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man", "zoneinfo")),
     "--dpkgopt=path-exclude=/usr/lib/*/gconv/*",
     "--customize-hook=" + _DOWNLOAD.format("numa", "libnuma1"),
+    "--customize-hook=" + _DOWNLOAD.format("runtime", "libelf1 libdrm-amdgpu1 kmod"),
     "--customize-hook=" + _DOWNLOAD.format("cc", "tcc libc6-dev"),
     "bookworm",
     "base.tar",
@@ -31,15 +29,8 @@ _COMMAND = [
 
 
 def base_files() -> Path:
-    """A folder with base.tar.gz, its `diff_id`, its dpkg `status`, numa/*.deb and cc/*.deb."""
-    recipe = hashlib.sha256(repr(_COMMAND).encode()).hexdigest()[:12]
-    folder = user_cache_path("bisect-rocm-tests", ensure_exists=True) / f"base-{recipe}"
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "diff_id").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            _bootstrap(folder)
-    return folder
+    """A folder with base.tar.gz, its `diff_id`, its dpkg `status`, and .debs in numa/, runtime/ and cc/."""
+    return kept("base", _COMMAND, _bootstrap)
 
 
 def _bootstrap(folder):
@@ -51,5 +42,4 @@ def _bootstrap(folder):
     data = (folder / "base.tar").read_bytes()
     (folder / "base.tar").unlink()
     (folder / "base.tar.gz").write_bytes(gzip.compress(data, compresslevel=1, mtime=0))
-    # Written last: it marks the folder as complete.
     (folder / "diff_id").write_text(f"sha256:{hashlib.sha256(data).hexdigest()}")

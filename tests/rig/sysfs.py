@@ -54,6 +54,10 @@ def fake_machine(folder, gpus=("gfx803",), *, driver="6.8.5", kfd_group=None, re
     _write(root / "proc/sys/kernel/hostname", HOST_NAME)
     _write(root / "proc/sys/kernel/random/boot_id", BOOT_ID)
     _write(root / "sys/module/amdgpu/initstate", "live")
+    # An old rocminfo asks lsmod, which reads these.
+    _write(root / "proc/modules", "amdgpu 15020032 0 - Live 0x0000000000000000")
+    _write(root / "sys/module/amdgpu/refcnt", 0)
+    (root / "sys/module/amdgpu/holders").mkdir()
     if driver:
         _write(root / "sys/module/amdgpu/version", driver)
     _write(root / "dev/kmsg", "6,1,1000,-;amdgpu: Topology: Add CPU node")

@@ -52,7 +52,8 @@ static bool barrier_holds(const struct packet *packet) {
 }
 
 static bool value_barrier_holds(const struct packet *packet) {
-    if (!packet->value_barrier.signal) return false;
+    uint8_t format = packet->header >> 16;
+    if (format != VENDOR_BARRIER_ON_VALUE || !packet->value_barrier.signal) return false;
     int64_t value = LOAD(&packet->value_barrier.signal->value) & packet->value_barrier.mask;
     int64_t wanted = packet->value_barrier.value;
     switch (packet->value_barrier.condition) {
@@ -78,10 +79,9 @@ static enum progress execute(const struct queue *queue, const struct packet *pac
     case KERNEL_DISPATCH: return launch(queue, packet);
     case BARRIER_AND:
     case BARRIER_OR: return barrier_holds(packet) ? WAITING : ADVANCED;
-    case VENDOR_PACKET:
-        if ((uint8_t)(packet->header >> 16) == VENDOR_BARRIER_ON_VALUE && value_barrier_holds(packet)) return WAITING;
+    case VENDOR_PACKET: return value_barrier_holds(packet) ? WAITING : ADVANCED;
+    default: return ADVANCED;
     }
-    return ADVANCED;
 }
 
 static void complete(struct signal *signal, uint64_t start_time) {
@@ -105,7 +105,8 @@ struct queue_header {
 };
 
 enum progress take_aql_packet(struct queue *queue) {
-    struct queue_header *header = POINTER(queue->args.read_pointer_address - offsetof(struct queue_header, read_index));
+    struct queue_header *header =
+        POINTER(queue->args.read_pointer_address - offsetof(struct queue_header, read_index));
     uint64_t index = header->read_index, start_time = nanoseconds();
     if (index >= LOAD(&header->write_index) || !header->packets) return WAITING;
     struct packet *packet = (struct packet *)POINTER(queue->args.ring_base_address) + index % header->packets;

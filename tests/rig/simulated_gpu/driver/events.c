@@ -21,7 +21,8 @@ int create_event(struct kfd_ioctl_create_event_args *args) {
     uint32_t id = is_signal ? 1 : SIGNAL_SLOTS, end = is_signal ? SIGNAL_SLOTS : MAX_EVENTS;
     pthread_mutex_lock(&lock);
     while (id < end && events[id].used) id++;
-    if (id < end) events[id] = (struct event){.used = true, .auto_reset = args->auto_reset, .type = args->event_type};
+    if (id < end)
+        events[id] = (struct event){.used = true, .auto_reset = args->auto_reset, .type = args->event_type};
     pthread_mutex_unlock(&lock);
     if (id == end) return ENOSPC;
     args->event_id = args->event_trigger_data = args->event_slot_index = id;

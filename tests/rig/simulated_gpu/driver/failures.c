@@ -21,7 +21,7 @@ static bool culprit_is_loaded(void) {
     return false;
 }
 
-// A number from 0 to 1. Every machine draws the same series, so a test of a flaky failure is not itself flaky.
+// A number from 0 to 1. Every machine draws the same series, so that a test of a flaky failure is steady.
 // The length of a file counts the draws, across processes.
 static double draw(void) {
     char path[FILENAME_MAX];

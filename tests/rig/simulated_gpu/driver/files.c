@@ -1,4 +1,4 @@
-// Sends the driver's device nodes and sysfs folders to the fake machine, and maps device memory.
+// Sends the paths of the device nodes and of sysfs to the fake machine, and maps device memory.
 #include "driver.h"
 
 #include <dirent.h>
@@ -32,10 +32,10 @@ static int device_at(const char *path) {
 }
 
 static const char *redirect(const char *path, char buffer[static FILENAME_MAX]) {
-    // A container has only the nodes that its engine was told to pass, and a test should notice a missing one.
+    // A container has only the nodes that its engine passed, and a test should notice a missing one.
     if (device_at(path)) return getenv("SIMULATED_GPU_IN_CONTAINER") ? path : in_machine(path, buffer);
     bool ours = starts_with(path, "/sys/devices/virtual/kfd") || starts_with(path, "/sys/class/kfd") ||
-                starts_with(path, "/sys/module/amdgpu");
+                starts_with(path, "/sys/module/amdgpu") || !strcmp(path, "/proc/modules");
     return ours ? in_machine(path, buffer) : path;
 }
 

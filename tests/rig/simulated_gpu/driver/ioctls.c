@@ -18,10 +18,11 @@ static int read_clocks(struct kfd_ioctl_get_clock_counters_args *args) {
     return 0;
 }
 
-// ROCr's image library reads these at start-up. It corrupts the heap on empty tables, and asserts on an address
-// configuration from another generation.
+// ROCr's image library reads these at start-up. It corrupts the heap on empty tables, and asserts on an
+// address configuration from another generation.
 static int describe_tiling(struct kfd_ioctl_get_tile_config_args *args) {
-    enum { TILE_MODES = 32, MACRO_TILE_MODES = 16, LINEAR = 1 << 2, GCN_ADDRESSES = 0x22011003, RDNA_ADDRESSES = 0x444 };
+    enum { TILE_MODES = 32, MACRO_TILE_MODES = 16, LINEAR = 1 << 2 };
+    enum { GCN_ADDRESSES = 0x22011003, RDNA_ADDRESSES = 0x444 };
     uint32_t *modes = POINTER(args->tile_config_ptr);
     for (int i = 0; i < TILE_MODES; i++) modes[i] = LINEAR;
     memset(POINTER(args->macro_tile_config_ptr), 0, MACRO_TILE_MODES * sizeof(uint32_t));

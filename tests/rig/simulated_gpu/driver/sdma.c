@@ -1,11 +1,14 @@
 // Copy queues, which hold SDMA packets. A packet is a run of 32-bit words whose first byte says what to do.
 #include "driver.h"
 
-enum { NOP = 0, COPY = 1, FENCE = 5, TRAP = 6, POLL = 8, ATOMIC_ADD = 10, FILL = 11, TIMESTAMP = 13, FLUSH = 17 };
+enum operation {
+    NOP = 0, COPY = 1, FENCE = 5, TRAP = 6, POLL = 8, ATOMIC_ADD = 10, FILL = 11, TIMESTAMP = 13, FLUSH = 17,
+};
 enum { LINEAR_COPY = 0, COUNT_MASK = 0x3fffffff, EVENT_MASK = 0xfffffff, NOP_COUNT_MASK = 0x3fff };
 
 static const uint32_t WORDS_IN[] = {
-    [NOP] = 1, [COPY] = 7, [FENCE] = 4, [TRAP] = 2, [POLL] = 6, [ATOMIC_ADD] = 8, [FILL] = 5, [TIMESTAMP] = 3, [FLUSH] = 5,
+    [NOP] = 1, [COPY] = 7, [FENCE] = 4, [TRAP] = 2, [POLL] = 6,
+    [ATOMIC_ADD] = 8, [FILL] = 5, [TIMESTAMP] = 3, [FLUSH] = 5,
 };
 
 static uint64_t joined(const uint32_t *words) { return words[0] | (uint64_t)words[1] << 32; }
@@ -13,7 +16,9 @@ static uint64_t joined(const uint32_t *words) { return words[0] | (uint64_t)word
 static void *address_in(const uint32_t *words) { return on_host(joined(words)); }
 
 // After gfx8, a count is stored less one.
-static size_t bytes_in(const struct queue *queue, uint32_t word) { return (word & COUNT_MASK) + !queue->gfx8; }
+static size_t bytes_in(const struct queue *queue, uint32_t word) {
+    return (word & COUNT_MASK) + !queue->gfx8;
+}
 
 static _Noreturn void give_up(uint32_t header) {
     fprintf(stderr, "simulated GPU: the SDMA packet %#x is not simulated\n", header);
@@ -36,7 +41,9 @@ static enum progress execute(const struct queue *queue, const uint32_t *packet) 
         if (of_memory && (LOAD((uint32_t *)address_in(packet + 1)) & mask) != wanted) return WAITING;
         break;
     }
-    case ATOMIC_ADD: __atomic_fetch_add((uint64_t *)address_in(packet + 1), joined(packet + 3), __ATOMIC_ACQ_REL); break;
+    case ATOMIC_ADD:
+        __atomic_fetch_add((uint64_t *)address_in(packet + 1), joined(packet + 3), __ATOMIC_ACQ_REL);
+        break;
     case FILL: {
         uint32_t *words = address_in(packet + 1);
         for (size_t i = 0; i * sizeof *words < bytes_in(queue, packet[4]); i++) words[i] = packet[3];
