@@ -22,7 +22,13 @@ name = sys.argv[1]
 if name and not any(str(known).lower().startswith(name) for known in found):
     print("%s\t%s" % (name, __import__(name).__version__))
 PYTHON
-dpkg-query -W -f 'deb:${Package}\t${Version}\n' 2>/dev/null
+# ROCm's own packages have files under /opt/rocm, or are metapackages that depend on rocm-core.
+rocm=$(grep -ls '^/opt/rocm' /var/lib/dpkg/info/*.list)
+dpkg-query -W -f '${Package} ${Version} ${Depends}\n' 2>/dev/null | while read -r name version depends; do
+    case $rocm in *"/$name.list"* | *"/$name:"*) continue ;; esac
+    case " $depends" in *" rocm-core"*) continue ;; esac
+    printf 'deb:%s\t%s\n' "$name" "$version"
+done
 for library in "$@"; do
     printf 'bundled:%s\t%s\n' "${library##*/}" "$(sha256sum <"$library" | cut -c1-12)"
 done

@@ -41,3 +41,4 @@ def test_first_release_that_supports_the_gpu(cli, simulate, reach, runner, sourc
     result = cli("run", COPY, "--good", "6.3.3", "--bad", bad, *flags, "--out", "hunt")
     assert fix(result.report) == ("found", FIRST_SUPPORT[gfx], ["hsa-rocr"]), result
     assert result.report["target"]["outcome"] == "no_gpu"
+    assert result.report["also_changed"] == []
