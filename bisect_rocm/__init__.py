@@ -17,7 +17,7 @@ __version__ = "0.1.0"
 def run_hunt(reproducer: str | os.PathLike[str], *, good: str, bad: str, **options: object) -> dict[str, Any]:
     """Run a hunt and return its report.json. The options are the keys of a config file."""
     from bisect_rocm.errors import UsageError
-    from bisect_rocm.hunt.start import start_hunt
+    from bisect_rocm.hunt.run_hunt import start_hunt
     from bisect_rocm.options import options_from_keywords
     from bisect_rocm.progress import Progress
 

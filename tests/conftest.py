@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from bisect_rocm.demo import STORY, repository, story_packages, write_repository
+from bisect_rocm.demo import STORY, story_packages, write_repository
+from bisect_rocm.demo import publish as repository
 from tests.rig import daemons, guard
 from tests.rig.cli import Cli
 from tests.rig.hunts import PATH, Hunter

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from bisect_rocm.config import load_options, options_from, read_config
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import Options
+from bisect_rocm.options.config import load_options, options_from, read_config
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bisect_rocm.config import load_options
 from bisect_rocm.options import Options
+from bisect_rocm.options.config import load_options
 from bisect_rocm.outcomes import classify, means_no_gpu_code
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 from tests.rig.needs import need
 
 ROOT = Path(__file__).parent.parent

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.sources.known import KNOWN
-from bisect_rocm.spellings import no_such_release, resolve
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.known_releases import KNOWN
+from bisect_rocm.versions.spellings import no_such_release, resolve
+from bisect_rocm.versions.version import Version
 
 
 def suggested(error):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 
 ORDERED = (
     "2.9.0 2.10.0 3.9.0 3.9.1 3.10.0 7.0.0rc2 7.0.0rc10 7.0.0 7.0.2 7.0.2.2 7.1.0 7.2.4 "

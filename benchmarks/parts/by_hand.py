@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from benchmarks.parts.releases import IMAGE, LOADED, VERSIONS, image_tag
 from benchmarks.parts.tool import timed
-from bisect_rocm.demo.repository import directory_of, prefix_of
+from bisect_rocm.demo.publish import directory_of, prefix_of
 
 # git gives up on an exit code above 127, which is how a crash ends. Docker's own failures must stop it.
 _STEP = """{run}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from benchmarks.parts.releases import cached, library
 from bisect_rocm.demo import Package, write_repository
 from bisect_rocm.demo.packages import deb, write_files
-from bisect_rocm.demo.repository import prefix_of
+from bisect_rocm.demo.publish import prefix_of
 
 SIZE = 2 * 10**9
 GOOD, BAD = "6.0.0", "6.0.2"

@@ -12,7 +12,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from bisect_rocm.demo import Library, Link, Package, Program, programs, write_repository
-from bisect_rocm.demo.repository import prefix_of
+from bisect_rocm.demo.publish import prefix_of
 from tests.rig import daemons
 from tests.rig.frameworks import framework_files
 from tests.rig.images import Registry

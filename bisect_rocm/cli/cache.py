@@ -25,9 +25,9 @@ def cache(
     Example: bisect-rocm cache --prune --keep 20GB
     """
     from bisect_rocm.errors import UsageError
+    from bisect_rocm.quantities import parse_size, show_count, show_size
     from bisect_rocm.store import prune as pruning
     from bisect_rocm.store.store import Store
-    from bisect_rocm.units import parse_size, show_count, show_size
 
     if keep is not None and not prune:
         raise UsageError("--keep says how much to leave after pruning. Add --prune.")
@@ -48,6 +48,6 @@ def cache(
 
 
 def _remove_image(reference: str) -> bool:
-    from bisect_rocm.runners.engine import remove_image
+    from bisect_rocm.images.docker_engine import remove_image
 
     return remove_image(reference)

@@ -10,7 +10,7 @@ import typer
 from bisect_rocm.cli import flags
 
 if TYPE_CHECKING:
-    from bisect_rocm.diagnose.compare import Difference
+    from bisect_rocm.diff.difference import Difference
 
 _KINDS = "A release, an image with its tag, a folder, or host."
 
@@ -18,15 +18,15 @@ _KINDS = "A release, an image with its tag, a folder, or host."
 def diff(
     first: Annotated[str, typer.Argument(metavar="A", help=_KINDS)],
     second: Annotated[str, typer.Argument(metavar="B", help=_KINDS)],
-    source: flags.Source = None,
-    image: flags.Image = None,
-    registry: flags.Registry = None,
+    source: flags.SourceFlag = None,
+    image: flags.ImageFlag = None,
+    registry: flags.RegistryFlag = None,
     apt_url: flags.AptUrl = None,
     apt_key: flags.AptKey = None,
     allow_unsigned: flags.AllowUnsigned = False,
-    release: flags.Release = None,
+    release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
-    runner: flags.Runner = None,
+    runner: flags.RunnerFlag = None,
     gfx: flags.Gfx = None,
     config: flags.Config = None,
     as_json: flags.Json = False,
@@ -46,7 +46,7 @@ def diff(
     from dataclasses import asdict
 
     from bisect_rocm.cli.display import display, printable
-    from bisect_rocm.diagnose.compare import compare
+    from bisect_rocm.diff.difference import compare
 
     with display() as progress:
         found = compare(first, second, options, progress)
@@ -54,7 +54,7 @@ def diff(
 
 
 def _lines(found: Difference) -> Iterator[str]:
-    from bisect_rocm.units import show_count
+    from bisect_rocm.quantities import show_count
 
     for label, side in (("A", found.a), ("B", found.b)):
         yield f"{label}: {side.name} ({side.source} {side.location})"

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bisect_rocm.progress import Progress
-from bisect_rocm.units import show_size
+from bisect_rocm.quantities import show_size
 
 _COLOURS = {"pass": "green", "": "dim"}
 

@@ -16,15 +16,15 @@ def doctor(
     gpu: Annotated[
         str | None, flags.flag("all|INDEX|none", "The GPUs to check. Default: the first discrete one.")
     ] = None,
-    source: flags.Source = None,
-    image: flags.Image = None,
-    registry: flags.Registry = None,
+    source: flags.SourceFlag = None,
+    image: flags.ImageFlag = None,
+    registry: flags.RegistryFlag = None,
     apt_url: flags.AptUrl = None,
     apt_key: flags.AptKey = None,
     allow_unsigned: flags.AllowUnsigned = False,
-    release: flags.Release = None,
+    release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
-    runner: flags.Runner = None,
+    runner: flags.RunnerFlag = None,
     gfx: flags.Gfx = None,
     config: flags.Config = None,
     as_json: flags.Json = False,
@@ -42,7 +42,7 @@ def doctor(
     from dataclasses import asdict
 
     from bisect_rocm.cli.display import display, printable
-    from bisect_rocm.diagnose.doctor import examine
+    from bisect_rocm.doctor.machine_checks import examine
 
     with display() as progress:
         checks = examine(options, progress)

@@ -27,18 +27,20 @@ Good = Annotated[
     str | None, flag("VERSION", "A release that works. If it is newer than --bad, find the fix.")
 ]
 Bad = Annotated[str | None, flag("VERSION", "A release that fails.")]
-Source = Annotated[
+SourceFlag = Annotated[
     str | None, flag("", "Where releases come from.", "auto", "image", "apt", "dir", "tarball")
 ]
-Runner = Annotated[str | None, flag("", "What runs the reproducer.", "auto", "docker", "host", "apptainer")]
-Image = Annotated[str | None, flag("REPO[:TAG-GLOB]", "The images to use, in place of the framework's.")]
-Registry = Annotated[str | None, flag("HOST[:PORT]", "A mirror of Docker Hub.")]
+RunnerFlag = Annotated[
+    str | None, flag("", "What runs the reproducer.", "auto", "docker", "host", "apptainer")
+]
+ImageFlag = Annotated[str | None, flag("REPO[:TAG-GLOB]", "The images to use, in place of the framework's.")]
+RegistryFlag = Annotated[str | None, flag("HOST[:PORT]", "A mirror of Docker Hub.")]
 AptUrl = Annotated[
     list[str] | None, flag("URL", "The folder of version directories, or one repository. May repeat.")
 ]
 AptKey = Annotated[list[str] | None, flag("FILE", "The repository's signing key. May repeat.")]
 AllowUnsigned = Annotated[bool, switch("--allow-unsigned", "Accept an apt repository with no signature.")]
-Release = Annotated[list[str] | None, flag("VERSION=PATH-OR-URL", "An install or a tarball. May repeat.")]
+ReleaseFlag = Annotated[list[str] | None, flag("VERSION=PATH-OR-URL", "An install or a tarball. May repeat.")]
 TarballIndex = Annotated[str | None, flag("URL", "A page that lists TheRock's tarballs.")]
 Gfx = Annotated[str | None, flag("NAME", "The GPU target to compile and fetch for. Default: the GPU's own.")]
 Slurm = Annotated[bool, switch("--slurm", "Send the runs to Slurm.")]
@@ -54,8 +56,8 @@ def options_of(config: Path | None, flags: Mapping[str, object]) -> Options:
     """`flags` are a command's parameters; those that were not given are None, False or empty."""
     from dataclasses import fields
 
-    from bisect_rocm.config import load_options
     from bisect_rocm.options import Options, options_from_keywords
+    from bisect_rocm.options.config import load_options
 
     names = {field.name for field in fields(Options)}
     given = {

@@ -14,7 +14,7 @@ from bisect_rocm.cli.flags import flag, switch
 from bisect_rocm.cli.report import where_reports_are
 
 if TYPE_CHECKING:
-    from bisect_rocm.journal import Journal
+    from bisect_rocm.journal.journal import Journal
     from bisect_rocm.progress import Progress
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The hunt's folder.", show_default=False)]
@@ -32,19 +32,19 @@ def run(
     config: flags.Config = None,
     out: Out = None,
     dry_run: Annotated[bool, switch("--dry-run", "Show the plan and its cost, and stop.")] = False,
-    source: flags.Source = None,
-    image: flags.Image = None,
-    registry: flags.Registry = None,
+    source: flags.SourceFlag = None,
+    image: flags.ImageFlag = None,
+    registry: flags.RegistryFlag = None,
     apt_url: flags.AptUrl = None,
     apt_key: flags.AptKey = None,
     allow_unsigned: flags.AllowUnsigned = False,
     base_image: Annotated[str | None, flag("REF", "The image to put packages or tarballs on.")] = None,
     package: Annotated[Texts, flag("NAME", "Fetch this package from the start. May repeat.")] = None,
-    release: flags.Release = None,
+    release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
     skip: Annotated[Texts, flag("VERSION", "Never run this release; it stays a suspect. May repeat.")] = None,
     disk_limit: Annotated[str | None, flag("SIZE", "Keep the cache and pulled images under this.")] = None,
-    runner: flags.Runner = None,
+    runner: flags.RunnerFlag = None,
     gpu: Annotated[
         str | None, flag("all|INDEX|none", "The GPUs, as 0 or 0,2. Default: the first discrete one.")
     ] = None,
@@ -89,7 +89,7 @@ def run(
         # The parser gives the first of these to REPRO, although the config names the reproducer.
         reproducer, args = None, after_dashes
     options = flags.options_of(config, locals())
-    from bisect_rocm.hunt.start import start_hunt
+    from bisect_rocm.hunt.run_hunt import start_hunt
 
     _conduct(lambda progress, answered: start_hunt(options, progress, answered))
 
@@ -101,7 +101,7 @@ def resume(folder: Folder) -> None:
     Example:
       bisect-rocm resume results/2026-01-05-093000-repro
     """
-    from bisect_rocm.hunt.start import resume_hunt
+    from bisect_rocm.hunt.run_hunt import resume_hunt
 
     _conduct(lambda progress, answered: resume_hunt(folder, progress, answered))
 
@@ -117,7 +117,7 @@ def demo(out: Out = None) -> None:
     from tempfile import TemporaryDirectory
 
     from bisect_rocm.demo import stand_in_hunt
-    from bisect_rocm.hunt.start import start_hunt
+    from bisect_rocm.hunt.run_hunt import start_hunt
 
     def hunt(progress: Progress, answered: Callable[[Journal], None]) -> Journal | None:
         progress.say(

@@ -8,13 +8,13 @@ from bisect_rocm.cli import flags
 def releases(
     good: flags.Good = None,
     bad: flags.Bad = None,
-    source: flags.Source = None,
-    image: flags.Image = None,
-    registry: flags.Registry = None,
+    source: flags.SourceFlag = None,
+    image: flags.ImageFlag = None,
+    registry: flags.RegistryFlag = None,
     apt_url: flags.AptUrl = None,
     apt_key: flags.AptKey = None,
     allow_unsigned: flags.AllowUnsigned = False,
-    release: flags.Release = None,
+    release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
     gfx: flags.Gfx = None,
     config: flags.Config = None,
@@ -32,7 +32,7 @@ def releases(
 
     from bisect_rocm.cli.display import display, printable
     from bisect_rocm.hunt.announce import origin
-    from bisect_rocm.hunt.listing import available
+    from bisect_rocm.sources.listing import available
 
     with display() as progress:
         found = available(options, progress)

@@ -18,7 +18,7 @@ def report(
 
     Example: bisect-rocm report results/my-hunt --bundle
     """
-    from bisect_rocm.journal import Journal
+    from bisect_rocm.journal.journal import Journal
     from bisect_rocm.report import summary, write_bundle, write_reports
 
     journal = Journal.read(folder)

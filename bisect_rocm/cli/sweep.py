@@ -34,9 +34,9 @@ def sweep(
     """
     given = {name: value for name, value in locals().items() if name.startswith("slurm") and value}
     from bisect_rocm.cli.display import display
-    from bisect_rocm.sweep.config import load_sweep
     from bisect_rocm.sweep.outputs import summary
-    from bisect_rocm.sweep.start import run_sweep
+    from bisect_rocm.sweep.run_sweep import run_sweep
+    from bisect_rocm.sweep.sweep_config import load_sweep
 
     with display() as progress:
         settings = load_sweep(config, out, given)

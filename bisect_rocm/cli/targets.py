@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from bisect_rocm.gpucode import Library
+    from bisect_rocm.gpucode import LibraryCode
 
 
 def targets(
@@ -41,12 +41,12 @@ def targets(
     typer.echo(f"Libraries: {summary}")
 
 
-def _record(library: "Library", gfx: str | None) -> dict[str, Any]:
+def _record(library: "LibraryCode", gfx: str | None) -> dict[str, Any]:
     record = {"path": library.path, "targets": list(library.targets), "unknown": library.unknown}
     return record | {"missing": library.lacks(gfx)} if gfx else record
 
 
-def _line(library: "Library", gfx: str | None) -> str:
+def _line(library: "LibraryCode", gfx: str | None) -> str:
     # A file's name may hold terminal escapes, or bytes that are not UTF-8.
     path = library.path if library.path.isprintable() else ascii(library.path)
     flag = "(unknown)" if library.unknown else f"(MISSING {gfx})" if gfx and library.lacks(gfx) else ""

@@ -11,9 +11,9 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from bisect_rocm.demo.files import Library, Link, Program, Script
+from bisect_rocm.demo.file_kinds import Library, Link, Program, Script
 from bisect_rocm.demo.packages import Package, write_tree
-from bisect_rocm.demo.repository import write_repository, write_single_repository, write_tarballs
+from bisect_rocm.demo.publish import write_repository, write_single_repository, write_tarballs
 from bisect_rocm.demo.standins import STORY, rocm_packages, story_packages
 from bisect_rocm.options import Options
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from bisect_rocm.demo.files import File, Link, Script, content
+from bisect_rocm.demo.file_kinds import File, Link, Script, content
 
 
 @dataclass(frozen=True)

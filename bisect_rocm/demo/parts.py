@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bisect_rocm.demo import programs
-from bisect_rocm.demo.files import File, Library, Link, Program, Script
+from bisect_rocm.demo.file_kinds import File, Library, Link, Program, Script
 
 
 class Row(NamedTuple):

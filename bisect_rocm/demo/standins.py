@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from bisect_rocm.demo import parts, programs
-from bisect_rocm.demo.files import File, Link
+from bisect_rocm.demo.file_kinds import File, Link
 from bisect_rocm.demo.packages import Package
 from bisect_rocm.demo.parts import LIBRARIES, Knobs
-from bisect_rocm.demo.repository import prefix_of
-from bisect_rocm.versions import Version
+from bisect_rocm.demo.publish import prefix_of
+from bisect_rocm.versions.version import Version
 
 STORY = ("3.5.1", "3.7", "3.8", "3.9", "3.9.1", "3.10")
 

@@ -22,7 +22,7 @@ _SHARED_LIBRARY = re.compile(r"\.so(\.[0-9][0-9a-f.-]*)?$")
 
 
 @dataclass(frozen=True)
-class Library:
+class LibraryCode:
     path: str
     # Empty if it has no GPU code. With kernel files, the targets that both it and they serve.
     targets: tuple[str, ...]
@@ -35,7 +35,7 @@ class Library:
         return not any(runs_on(target, gfx) for target in self.targets)
 
 
-def scan(path: Path) -> list[Library]:
+def scan(path: Path) -> list[LibraryCode]:
     """One file, or the shared libraries and other files with GPU code below a folder, each file once."""
     try:
         path.stat()
@@ -60,7 +60,7 @@ def scan(path: Path) -> list[Library]:
     return _scan(files, os.path.realpath, cache(_files_on_disk))
 
 
-def scan_files(files: Mapping[str, Path]) -> list[Library]:
+def scan_files(files: Mapping[str, Path]) -> list[LibraryCode]:
     """The same for a tree that is not on disk. `files` maps each name in it to where the bytes are."""
 
     @cache
@@ -71,7 +71,7 @@ def scan_files(files: Mapping[str, Path]) -> list[Library]:
     return _scan(files, posixpath.normpath, files_below)
 
 
-def _scan(files: Mapping[str, Path], locate: Callable[[str], str], below: _FilesBelow) -> list[Library]:
+def _scan(files: Mapping[str, Path], locate: Callable[[str], str], below: _FilesBelow) -> list[LibraryCode]:
     """`locate` says where a name really is, since a library looks for its other files from there."""
     libraries = []
     claimed: set[str] = set()
@@ -112,8 +112,8 @@ def _kernel_files(location: str, below: _FilesBelow) -> list[str]:
     return []
 
 
-def _entry(name: str, code: Code) -> Library:
-    return Library(name, tuple(sorted(code.targets, key=order)), code.unknown)
+def _entry(name: str, code: Code) -> LibraryCode:
+    return LibraryCode(name, tuple(sorted(code.targets, key=order)), code.unknown)
 
 
 def _files_on_disk(folder: str) -> dict[str, Path]:

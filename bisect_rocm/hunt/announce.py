@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from bisect_rocm.hunt.costs import Estimate
+from bisect_rocm.journal.records import Began, Planned
+from bisect_rocm.net.http import redact
 from bisect_rocm.progress import Progress
-from bisect_rocm.records import Began, Planned
-from bisect_rocm.store.net import redact
-from bisect_rocm.units import show_count, show_size
+from bisect_rocm.quantities import show_count, show_size
+from bisect_rocm.stacks.download_costs import Estimate
 
 # A longer plan is shown as its two edges and the releases that can't be run.
 _ROWS = 60

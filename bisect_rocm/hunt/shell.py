@@ -7,9 +7,9 @@ import uuid
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.hunt.lab import Lab
-from bisect_rocm.hunt.opening import reopened
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.lab.open_resources import reopened
+from bisect_rocm.lab.real_lab import Lab
 from bisect_rocm.progress import Progress
 
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"

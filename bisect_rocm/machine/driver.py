@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 # The version of AMD's packaged module -> the oldest and newest ROCm series that it supports, from AMD's
 # "User and kernel-space support matrix". None is a bound that moves with each new release.

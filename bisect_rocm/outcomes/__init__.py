@@ -1,7 +1,6 @@
 """Classify a run from its exit status and its output."""
 
 from bisect_rocm.outcomes.classifier import check_patterns, classify
-from bisect_rocm.outcomes.metric import last_number
 from bisect_rocm.outcomes.outcome import (
     UNTESTABLE,
     Outcome,
@@ -10,6 +9,7 @@ from bisect_rocm.outcomes.outcome import (
     means_no_gpu_code,
     same_failure,
 )
+from bisect_rocm.outcomes.printed_number import last_number
 from bisect_rocm.outcomes.reach import reached
 from bisect_rocm.outcomes.reader import read_lines
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.outcomes.evidence import Evidence
+from bisect_rocm.outcomes.deciding_line import Evidence
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.scan import scan
 

@@ -1,8 +1,8 @@
 """A journal as JSON, Markdown, HTML and plain text."""
 
 from bisect_rocm.report.bundle import write_bundle
-from bisect_rocm.report.data import load_report
-from bisect_rocm.report.tally import release_table
+from bisect_rocm.report.json_report import load_report
+from bisect_rocm.report.rows import release_table
 from bisect_rocm.report.terminal import summary
 from bisect_rocm.report.write import write_reports
 

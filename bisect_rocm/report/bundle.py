@@ -14,13 +14,13 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.journal import NAME, Journal
-from bisect_rocm.records import Run
-from bisect_rocm.report.dossier import Dossier
-from bisect_rocm.report.files import REPRODUCER, inside, names_under, read_ends
+from bisect_rocm.journal.journal import NAME, Journal
+from bisect_rocm.journal.records import Run
+from bisect_rocm.quantities import show_size
+from bisect_rocm.report.hunt_files import REPRODUCER, inside, names_under, read_ends
 from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.view import ReportView
 from bisect_rocm.report.write import render, replacing
-from bisect_rocm.units import show_size
 
 # GitHub takes 25 MB. The last 1 MB is for LEFT-OUT.txt, at most 1,000 lines of 500 bytes.
 LIMIT = 24_000_000
@@ -34,17 +34,17 @@ _MOST_FILES = 2000  # of the reproducer, and of one run's artifacts
 def write_bundle(journal: Journal) -> Path:
     """What matters most goes in first. LEFT-OUT.txt names whatever did not fit or could not be made safe."""
     redactor = Redactor(journal)
-    dossier = Dossier(journal, redactor)
-    records = "".join(json.dumps(asdict(record)) + "\n" for record in dossier.journal.records)
+    view = ReportView(journal, redactor)
+    records = "".join(json.dumps(asdict(record)) + "\n" for record in view.journal.records)
     path = journal.folder / "report.zip"
     with replacing(path) as file, ZipFile(file, "w") as archive:
         bundle = _Bundle(archive, journal.folder, redactor)
-        for name, text in {**render(dossier), NAME: records}.items():
+        for name, text in {**render(view), NAME: records}.items():
             if not bundle.add(name, text.encode()):
                 raise UsageError(
                     f"{name} is too large for a zip that GitHub accepts. Attach report.md instead."
                 )
-        shown = {each.run.number: each.run for each in dossier.witnesses}
+        shown = {each.run.number: each.run for each in view.witnesses}
         others = [run for run in journal.all(Run) if run.number not in shown]
         for run in shown.values():
             bundle.add_text(run.log, _SHOWN_RUN)

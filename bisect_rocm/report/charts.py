@@ -6,8 +6,8 @@ import math
 from itertools import groupby
 from typing import NamedTuple
 
-from bisect_rocm.report.dossier import Dossier
-from bisect_rocm.report.tally import outcome_of
+from bisect_rocm.report.rows import outcome_of
+from bisect_rocm.report.view import ReportView
 
 WIDTH = 940
 _MOST_STEPS = 300
@@ -32,15 +32,15 @@ class Chart(NamedTuple):
     threshold: float | None = None
 
 
-def search_path(dossier: Dossier) -> Chart | None:
+def search_path(view: ReportView) -> Chart | None:
     """Steps from left to right, releases from the newest down. Like runs in a row are one step."""
-    runs = sorted((run for row in dossier.rows for run in row.runs), key=lambda run: run.number)
-    groups = groupby(runs, lambda run: (run.stack.release, outcome_of(run, dossier.finding)))
+    runs = sorted((run for row in view.rows for run in row.runs), key=lambda run: run.number)
+    groups = groupby(runs, lambda run: (run.stack.release, outcome_of(run, view.finding)))
     steps = [(*key, list(same)) for key, same in groups][:_MOST_STEPS]
     if not steps:
         return None
     visited = {release for release, _, _ in steps}
-    releases = [row.version for row in reversed(dossier.rows) if row.version in visited]
+    releases = [row.version for row in reversed(view.rows) if row.version in visited]
     heights = {release: 24 + 30 * index for index, release in enumerate(releases)}
     left = 16 + 8 * max(map(len, releases))
     pitch = max(26, min(150, (WIDTH - left - 70) / len(steps)))
@@ -55,11 +55,11 @@ def search_path(dossier: Dossier) -> Chart | None:
     return Chart(width, 30 * len(releases) + 10, left, points, [(y, r) for r, y in heights.items()], [])
 
 
-def metric_plot(dossier: Dossier) -> Chart | None:
+def metric_plot(view: ReportView) -> Chart | None:
     """Each run's value over its release."""
     measured = {
         row.version: runs[:_MOST_VALUES]
-        for row in dossier.rows
+        for row in view.rows
         if (
             runs := [(run, run.value) for run in row.runs if run.value is not None and abs(run.value) < 1e300]
         )
@@ -83,13 +83,13 @@ def metric_plot(dossier: Dossier) -> Chart | None:
         Point(
             x + (index - (len(runs) - 1) / 2) * min(9, pitch * 0.6 / len(runs)),
             height(value),
-            outcome_of(run, dossier.finding),
+            outcome_of(run, view.finding),
             f"run {run.number}: {value:.6g}",
         )
         for (x, _), runs in zip(columns, measured.values(), strict=True)
         for index, (run, value) in enumerate(runs)
     ]
     levels = [(height(step * tick), f"{step * tick:.7g}") for step in range(first, last + 1)]
-    threshold = dossier.finding.metric.threshold if dossier.finding.metric else None
+    threshold = view.finding.metric.threshold if view.finding.metric else None
     line = None if threshold is None else height(threshold)
     return Chart(left + pitch * len(measured), 260, left, points, levels, columns, line)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
 
-from bisect_rocm.report.dossier import Dossier
 from bisect_rocm.report.text import clip, one_line, plain
+from bisect_rocm.report.view import ReportView
 
 # GitHub takes 65,536 characters. Counting bytes is safe however it counts, and 4,000 are left for the poster.
 LIMIT = 61_500
@@ -40,9 +40,9 @@ _ROOMS = (
 )
 
 
-def render_markdown(dossier: Dossier) -> str:
+def render_markdown(view: ReportView) -> str:
     for room in _ROOMS:
-        page = _template().render(d=dossier, room=room)
+        page = _template().render(d=view, room=room)
         if len(page.encode()) < LIMIT:
             return page
     # At a line's end, so that no code span is left open.

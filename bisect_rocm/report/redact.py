@@ -21,14 +21,14 @@ from urllib.parse import quote, unquote
 
 import platformdirs
 
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Prepared, Run, Started
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.outcomes.signature import signature_of
-from bisect_rocm.records import Prepared, Run, Started
-from bisect_rocm.report.files import reproducer_texts
+from bisect_rocm.report.hunt_files import reproducer_texts
 from bisect_rocm.report.secret import HIDDEN, is_secret, secrets_in
 from bisect_rocm.report.text import plain
-from bisect_rocm.stack import Stack
 
 HOME = "/HOME"
 

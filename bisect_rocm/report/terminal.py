@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
 from bisect_rocm.report.wording import Fact, facts, headline

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from bisect_rocm.finding import Culprit
-from bisect_rocm.versions import Version
+from bisect_rocm.journal.finding import Culprit
+from bisect_rocm.versions.version import Version
 
 _ORGANISATION = "https://github.com/ROCm"
 GENERAL = f"{_ORGANISATION}/ROCm"

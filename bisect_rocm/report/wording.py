@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bisect_rocm.finding import Change, Finding, Swap, Transition
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Froze, Run
 from bisect_rocm.outcomes import UNTESTABLE, same_failure
-from bisect_rocm.records import Froze, Run
-from bisect_rocm.report.tally import finding_of, rows
+from bisect_rocm.quantities import show_count
+from bisect_rocm.report.rows import finding_of, rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
-from bisect_rocm.units import show_count
 
 _ACTS = {"build": "build time", "run": "run time", "both": "both build time and run time"}
 _STEPS = {

@@ -11,29 +11,29 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from bisect_rocm.errors import MachineError
-from bisect_rocm.journal import Journal
-from bisect_rocm.report.data import report_data
-from bisect_rocm.report.dossier import Dossier
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.report.html import render_html
+from bisect_rocm.report.json_report import report_data
 from bisect_rocm.report.markdown import render_markdown
-from bisect_rocm.report.page import render_html
 from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.view import ReportView
 
 
 def write_reports(journal: Journal) -> dict[str, Any]:
     """Write report.json, report.md and report.html, and return what the first holds."""
-    reports = render(Dossier(journal, Redactor(journal)))
+    reports = render(ReportView(journal, Redactor(journal)))
     for name, text in reports.items():
         with replacing(journal.folder / name) as file:
             file.write(text.encode())
     return dict(json.loads(reports["report.json"]))
 
 
-def render(dossier: Dossier) -> dict[str, str]:
+def render(view: ReportView) -> dict[str, str]:
     """By file name. report.json comes last, so whoever waits for it finds the others too."""
     return {
-        "report.md": render_markdown(dossier),
-        "report.html": render_html(dossier),
-        "report.json": json.dumps(report_data(dossier.journal), indent=2) + "\n",
+        "report.md": render_markdown(view),
+        "report.html": render_html(view),
+        "report.json": json.dumps(report_data(view.journal), indent=2) + "\n",
     }
 
 

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import Transient, UsageError
+from bisect_rocm.images.apptainer_images import APT_AS_ROOT, ApptainerImages
+from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
+from bisect_rocm.net.http import Http
+from bisect_rocm.processes.local import kill_marked, run_local
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.apptainer_images import APT_AS_ROOT, Images
-from bisect_rocm.runners.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
-from bisect_rocm.runners.base import FOLDER, ROCM, SHARED, Access, Base, Exit, Place, Runner, Session
-from bisect_rocm.runners.processes import kill_marked, run_local
-from bisect_rocm.sources.base import Size
+from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Exit, Image, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
-from bisect_rocm.store.net import Http
 from bisect_rocm.store.store import Store
 
 # Apptainer's own failures have exit codes that a reproducer may have too, so a container signs in.
@@ -37,7 +37,7 @@ class ApptainerRunner(Runner):
             raise UsageError(f"The apptainer runner has no network {access.network!r}. Use host or none.")
         self.access, self.progress, self.installs = access, progress, installs
         self.program = Apptainer(access.hunt, store)
-        self.images = Images(self.program, store, http, progress)
+        self.images = ApptainerImages(self.program, store, http, progress)
         # All of /dev, as on the host: ROCR_VISIBLE_DEVICES and a job's cgroup count and limit the same nodes.
         self.flags = ["--bind", "/dev"] if gpus else []
         if access.network == "none":
@@ -58,7 +58,7 @@ class ApptainerRunner(Runner):
         kill_marked(self.access.hunt)
         self.images.close()
 
-    def pull(self, reference: str, digest: str = "") -> Base:
+    def pull(self, reference: str, digest: str = "") -> Image:
         return self.images.pull(reference, digest)
 
     def has(self, reference: str) -> bool:
@@ -67,10 +67,10 @@ class ApptainerRunner(Runner):
     def missing(self, references: Sequence[str]) -> Size:
         return self.images.missing(references)
 
-    def read(self, base: Base, path: str) -> BinaryIO | None:
+    def read(self, base: Image, path: str) -> BinaryIO | None:
         return self.images.read(base, path)
 
-    def derive(self, base: Base, script: str, files: Sequence[Path]) -> Base:
+    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
         return self.images.derive(base, script, files)
 
 

@@ -13,18 +13,18 @@ from typing import Any, BinaryIO
 from docker import DockerClient
 from docker.types import Mount as Bind
 
+from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Transient, UsageError
+from bisect_rocm.images.docker_engine import LABEL, connect, remove_container, remove_image, talking
+from bisect_rocm.images.docker_images import DockerImages
 from bisect_rocm.machine.gpus import device_groups, devices
+from bisect_rocm.net.http import Http
+from bisect_rocm.parallel import parallel
+from bisect_rocm.processes.local import read_status
+from bisect_rocm.processes.output import KILL_GRACE, pump
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.base import FOLDER, ROCM, SHARED, Access, Base, Exit, Place, Runner, Session
-from bisect_rocm.runners.docker_images import Images
-from bisect_rocm.runners.engine import LABEL, connect, remove_container, remove_image, talking
-from bisect_rocm.runners.output import KILL_GRACE, pump
-from bisect_rocm.runners.processes import read_status
-from bisect_rocm.runners.terminal import relay
-from bisect_rocm.sources.base import Size
-from bisect_rocm.store.net import Http
-from bisect_rocm.store.parallel import parallel
+from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Exit, Image, Place, Runner, Session
+from bisect_rocm.runners.terminal_relay import relay
 from bisect_rocm.store.store import Store
 
 # Process 1. It reaps orphans, survives `kill -9 -1`, and ends when this process lets go of its pipes,
@@ -70,7 +70,7 @@ class DockerRunner(Runner):
             raise UsageError(f"The engine has no network {access.network!r}. Give --network one of {known}.")
         # An engine without a bridge would leave its default network silently unconnected.
         self.network = access.network or (None if networks & {"bridge", "podman"} else "host")
-        self.images = Images(self.client, access.hunt, store, http, progress)
+        self.images = DockerImages(self.client, access.hunt, store, http, progress)
 
     def open(self, place: Place) -> Session:
         assert place.base, "a container needs an image"
@@ -102,7 +102,7 @@ class DockerRunner(Runner):
             ours = self.client.api.containers(all=True, filters={"label": f"{LABEL}={self.access.hunt}"})
             parallel(lambda container: remove_container(self.client.api, container["Id"]), ours)
 
-    def pull(self, reference: str, digest: str = "") -> Base:
+    def pull(self, reference: str, digest: str = "") -> Image:
         return self.images.pull(reference, digest)
 
     def has(self, reference: str) -> bool:
@@ -117,10 +117,10 @@ class DockerRunner(Runner):
     def image_folder(self) -> Path | None:
         return self.root if self.root and os.path.isdir(self.root) else None
 
-    def read(self, base: Base, path: str) -> BinaryIO | None:
+    def read(self, base: Image, path: str) -> BinaryIO | None:
         return self.images.read(base, path)
 
-    def derive(self, base: Base, script: str, files: Sequence[Path]) -> Base:
+    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
         return self.images.derive(base, script, files)
 
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from bisect_rocm.errors import MachineError, UsageError
-from bisect_rocm.runners.base import Access, Exit, Place, Runner, Session
-from bisect_rocm.runners.processes import kill_marked, run_local
+from bisect_rocm.processes.local import kill_marked, run_local
+from bisect_rocm.runners.runner import Access, Exit, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
 
 # These lead to the host's own ROCm, or to kernel caches that every stack would share.

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from bisect_rocm.components.contents import Size
 from bisect_rocm.machine.gpus import Gpu
+from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners import slurm_step
 from bisect_rocm.runners.apptainer import ApptainerSession
-from bisect_rocm.runners.base import Base, Exit, Place, Runner, Session
 from bisect_rocm.runners.host import HostSession
+from bisect_rocm.runners.runner import Exit, Image, Place, Runner, Session
 from bisect_rocm.runners.slurm_allocation import Allocation, model
 from bisect_rocm.runners.slurm_job import Queue, outside_any_job
 from bisect_rocm.runners.slurm_spool import Spool
-from bisect_rocm.sources.base import Size
-from bisect_rocm.store.net import retrying
 
 # Slurm's choice of GPUs is known only on the node, and Apptainer lets in no variable without this prefix.
 _PASS_ON = "".join(f'[ -z "${n}" ] || export APPTAINERENV_{n}="${n}"\n' for n in slurm_step.GPU_CHOICES)
@@ -58,7 +58,7 @@ class SlurmRunner(Runner):
         self.spool.tidy(keep_ended=True)
         self.inner.clear()
 
-    def pull(self, reference: str, digest: str = "") -> Base:
+    def pull(self, reference: str, digest: str = "") -> Image:
         return self.inner.pull(reference, digest)
 
     def has(self, reference: str) -> bool:
@@ -67,10 +67,10 @@ class SlurmRunner(Runner):
     def missing(self, references: Sequence[str]) -> Size:
         return self.inner.missing(references)
 
-    def read(self, base: Base, path: str) -> BinaryIO | None:
+    def read(self, base: Image, path: str) -> BinaryIO | None:
         return self.inner.read(base, path)
 
-    def derive(self, base: Base, script: str, files: Sequence[Path]) -> Base:
+    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
         return self.inner.derive(base, script, files)
 
 

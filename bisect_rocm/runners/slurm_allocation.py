@@ -15,7 +15,7 @@ from bisect_rocm.errors import MachineError, Transient, UsageError
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners import slurm_step
 from bisect_rocm.runners.slurm_job import LONGEST_POLL, Queue, outside_any_job, patience, pulsing
-from bisect_rocm.runners.slurm_spool import SAID, Spool, Step
+from bisect_rocm.runners.slurm_spool import SAID, JobStep, Spool
 
 # Exits 9 with the first of its arguments that the node lacks. Python may be the very one.
 _START = """
@@ -62,7 +62,7 @@ class Allocation:
             self.release()
             raise
 
-    def run(self, step: Step, request: dict[str, Any], env: dict[str, str]) -> None:
+    def run(self, step: JobStep, request: dict[str, Any], env: dict[str, str]) -> None:
         """Afterwards the step has a result that can be trusted, or was killed for its memory."""
         self._run(step, request, env)
         if "error" in (result := step.result()):
@@ -70,7 +70,7 @@ class Allocation:
             self.release()
             raise (UsageError if result["usage"] else Transient)(f"On {result['node']}: {result['error']}")
 
-    def _run(self, step: Step, request: dict[str, Any], env: dict[str, str]) -> None:
+    def _run(self, step: JobStep, request: dict[str, Any], env: dict[str, str]) -> None:
         job, began, left = self.job, time.monotonic(), self._ends - time.monotonic()
         pulse = {"pulse": str(self.spool.pulse), "interval": patience() / 6}
         step.begin({**request, **pulse, "gpus": bool(self.queue.gres)})
@@ -145,7 +145,7 @@ class Allocation:
             "Try again later, or name the nodes with --slurm-partition or --slurm-gpus TYPE:N."
         )
 
-    def _wait_for(self, step: Step, env: dict[str, str]) -> int:
+    def _wait_for(self, step: JobStep, env: dict[str, str]) -> int:
         start = ["/bin/sh", "-c", _START, slurm_step.__name__, str(step.folder), sys.executable]
         # In a session of its own and with no pipe to this process, it ends its run even if the hunt dies.
         with (step.folder / SAID).open("wb") as said:
@@ -180,7 +180,7 @@ def _models(machine: dict[str, Any]) -> set[tuple[str, str]]:
     return {(gpu["name"], gpu["gfx"]) for gpu in machine["gpus"]}
 
 
-def _unshared(said: Sequence[str], step: Step) -> MachineError:
+def _unshared(said: Sequence[str], step: JobStep) -> MachineError:
     if sys.executable in said:
         return MachineError(
             f"The compute node does not see {sys.executable}. Install bisect-rocm on a shared filesystem."

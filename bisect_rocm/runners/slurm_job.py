@@ -15,11 +15,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bisect_rocm.errors import BisectError, MachineError, Transient, UsageError
+from bisect_rocm.net.retry import stall_time
 from bisect_rocm.options import Options
+from bisect_rocm.parallel import pause
 from bisect_rocm.progress import Progress
-from bisect_rocm.store.parallel import pause
-from bisect_rocm.store.retry import stall_time
-from bisect_rocm.units import parse_duration
+from bisect_rocm.quantities import parse_duration
 
 # The job itself only waits. It ends when the file stops changing, so a killed hunt frees its GPUs.
 _HOLD = """#!/bin/sh

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bisect_rocm.runners.base import Exit
+from bisect_rocm.runners.runner import Exit
 from bisect_rocm.runners.slurm_step import LOG, REQUEST, RESULT, TRACES
 from bisect_rocm.store.files import remove_folder, writing
 from bisect_rocm.store.store import Store
@@ -36,11 +36,11 @@ class Spool:
                 if other != self.folder and other.stat().st_mtime < time.time() - _ABANDONED:
                     remove_folder(other)
 
-    def step(self, name: str) -> Step:
-        return Step(self.folder / f"{name}.step")
+    def step(self, name: str) -> JobStep:
+        return JobStep(self.folder / f"{name}.step")
 
-    def tidy(self, *, keep: Step | None = None, keep_ended: bool = False) -> None:
-        for step in map(Step, self.folder.glob("*.step")):
+    def tidy(self, *, keep: JobStep | None = None, keep_ended: bool = False) -> None:
+        for step in map(JobStep, self.folder.glob("*.step")):
             if not (keep and step.folder == keep.folder) and not (keep_ended and step.result()):
                 step.remove()
         with suppress(OSError):
@@ -49,7 +49,7 @@ class Spool:
             self.folder.rmdir()
 
 
-class Step:
+class JobStep:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 

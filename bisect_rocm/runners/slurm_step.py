@@ -22,7 +22,7 @@ from bisect_rocm.errors import BisectError, UsageError, explained
 from bisect_rocm.machine.facts import describe
 from bisect_rocm.machine.gpus import Gpu, check_access, choose_gpus
 from bisect_rocm.machine.watch import Watch
-from bisect_rocm.runners.processes import run_local
+from bisect_rocm.processes.local import run_local
 from bisect_rocm.runners.slurm_job import pulsing
 
 # The files of a step's folder.

@@ -12,7 +12,7 @@ from bisect_rocm.search.contradictions import find_doubt, find_relapse
 from bisect_rocm.search.evidence import Cost, Settings, Tally
 from bisect_rocm.search.model import Floats
 
-Status = Literal["found", "range", "not_reproduced", "fails_on_good", "inconclusive"]
+BoundaryStatus = Literal["found", "range", "not_reproduced", "fails_on_good", "inconclusive"]
 
 # The prior odds of "no boundary". They are high, so that the evidence must carry the confidence.
 _NO_BOUNDARY = 0.5
@@ -24,7 +24,7 @@ _FAILURES_ON_GOOD = 3
 
 @dataclass(frozen=True)
 class Boundary:
-    status: Status
+    status: BoundaryStatus
     suspects: tuple[int, ...] = ()  # contiguous candidates for the first bad position
     confidence: float = 0.0
     rate: float | None = None  # the observed failure rate on the bad side
@@ -147,7 +147,7 @@ def _weigh(tallies: Sequence[Tally], settings: Settings) -> Boundary:
     while not tallies[last].failures:
         last += 1
     confidence = min(float(mass[first : last + 1].sum()), 1.0)
-    status: Status = "range"
+    status: BoundaryStatus = "range"
     if first == last:
         sure = confidence >= settings.confidence and _ruled_out(alike, settings)
         status = "found" if sure and tallies[first - 1].passes else "inconclusive"
@@ -192,5 +192,5 @@ def _bisected(tallies: Sequence[Tally]) -> Boundary:
     low, high = _bracket(tallies)
     consistent = not any(t.passes for t in tallies[high:])
     suspects = tuple(range(low + 1, high + 1))
-    status: Status = "fails_on_good" if high == 0 else "found" if len(suspects) == 1 else "range"
+    status: BoundaryStatus = "fails_on_good" if high == 0 else "found" if len(suspects) == 1 else "range"
     return Boundary(status, suspects, 1.0, _rate(tallies[high:]), consistent=consistent)

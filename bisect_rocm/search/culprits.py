@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from bisect_rocm.search.evidence import Settings, Tally
-from bisect_rocm.search.mixes import Judge, Mix, Undecided
+from bisect_rocm.search.mixes import Mix, MixEvidence, Undecided
 from bisect_rocm.search.model import Floats
 
 # The share of the prior that goes to the likely units.
@@ -69,7 +69,7 @@ class _Search:
         self, units: Sequence[str], tallies: Mapping[Mix, Tally], settings: Settings, likely: Collection[str]
     ) -> None:
         self.units, self.settings, self.likely = units, settings, frozenset(likely)
-        self.judge = Judge(frozenset(units), tallies, settings)
+        self.judge = MixEvidence(frozenset(units), tallies, settings)
         self.failing = frozenset(units)  # the smallest mix that fails, of the set being looked for
         self.sets: list[tuple[Mix, Mix]] = []  # (failing mix, those of its units shown to matter)
         self.reverse: Mix | None = None

@@ -9,7 +9,7 @@ from typing import Literal
 from bisect_rocm.errors import UsageError
 from bisect_rocm.search.evidence import Settings
 
-Status = Literal["more_good", "more_bad", "differ", "same"]
+LevelsStatus = Literal["more_good", "more_bad", "differ", "same"]
 
 # Runs an end at which the ends are compared. Each look spends an equal share of 1 - confidence.
 _LOOKS = (3, 4, 5, 7, 10, 14, 20, 28, 40)
@@ -22,7 +22,7 @@ _MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Levels:
-    status: Status
+    status: LevelsStatus
     good: float = 0.0
     bad: float = 0.0
     noise: float = 0.0  # the standard deviation of one run
@@ -41,7 +41,7 @@ def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> 
         if min(len(good), len(bad)) < runs:
             return _levels("more_good" if len(good) <= len(bad) else "more_bad", good, bad)
         if settings.deterministic:
-            status: Status | None = "differ" if _gap(good[0], bad[0]) >= _NEGLIGIBLE else "same"
+            status: LevelsStatus | None = "differ" if _gap(good[0], bad[0]) >= _NEGLIGIBLE else "same"
         else:
             status = _look(good[:runs], bad[:runs], 1 - settings.confidence)
         if status:
@@ -49,7 +49,7 @@ def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> 
     return _levels("same", good[:runs], bad[:runs])
 
 
-def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> Status | None:
+def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> LevelsStatus | None:
     gap = _gap(median(good), median(bad))
     scale = max(abs(median(good)), abs(median(bad)))
     # Test with every value, and without the wildest. Any of the 2n could have been that one.
@@ -70,7 +70,7 @@ def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> Status | 
     return None
 
 
-def _levels(status: Status, good: Sequence[float], bad: Sequence[float]) -> Levels:
+def _levels(status: LevelsStatus, good: Sequence[float], bad: Sequence[float]) -> Levels:
     if not good or not bad:
         return Levels(status)
     low, high = median(good), median(bad)

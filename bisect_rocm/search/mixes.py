@@ -28,7 +28,7 @@ class Undecided(Exception):
         self.mix = mix
 
 
-class Judge:
+class MixEvidence:
     """Answers questions in a fixed order, each with the rates learnt from the answers before it.
 
     No answer rests on a later one, so an answer changes only when a mix that it rests on is run

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_rocm.store.store import Record, Store, object_name, read_record, record_name
+from bisect_rocm.store.store import Store, StoreRecord, object_name, read_record, record_name
 
 _OBJECT = re.compile(r"[0-9a-f]{64}(\.x)?")
 
@@ -25,15 +25,15 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Usage:
+class CacheUsage:
     items: list[Item]  # least recently used first
     size: int  # shared files counted once
 
 
-def usage(store: Store) -> Usage:
+def usage(store: Store) -> CacheUsage:
     items = [item for item, _ in _items(store)]
     files = sum(size for _, size in _objects(store).values())
-    return Usage(items, files + sum(item.size for item in items if item.image))
+    return CacheUsage(items, files + sum(item.size for item in items if item.image))
 
 
 def drop(store: Store, keys: Iterable[str]) -> int:
@@ -82,7 +82,7 @@ def _items(store: Store) -> list[tuple[Item, set[str]]]:
     return sorted(items, key=lambda pair: (pair[0].last_used, pair[0].key))
 
 
-def _item(record: Record, path: Path) -> Item:
+def _item(record: StoreRecord, path: Path) -> Item:
     image = str(record.meta.get("image", "")) if record.key.startswith("image:") else ""
     size = (
         int(record.meta.get("size", 0))
@@ -92,7 +92,7 @@ def _item(record: Record, path: Path) -> Item:
     return Item(record.key, record.label, size, path.stat().st_mtime, image)
 
 
-def _names(record: Record) -> set[str]:
+def _names(record: StoreRecord) -> set[str]:
     return {object_name(entry) for entry in record.manifest.values() if not entry.link}
 
 

@@ -38,7 +38,7 @@ FORMAT = 1
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
-class Record(NamedTuple):
+class StoreRecord(NamedTuple):
     key: str
     label: str
     meta: dict[str, Any]
@@ -58,7 +58,7 @@ def record_name(key: str) -> str:
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest() + ".json"
 
 
-def read_record(path: Path, *, files: bool = True) -> Record | None:
+def read_record(path: Path, *, files: bool = True) -> StoreRecord | None:
     """None if it is absent or torn."""
     try:
         with path.open("rb") as file:
@@ -66,7 +66,7 @@ def read_record(path: Path, *, files: bool = True) -> Record | None:
             rows = json.loads(file.readline()) if files else {}
         manifest = {name: Entry(*row) for name, row in rows.items()}
         if all(entry.link or _DIGEST.fullmatch(entry.digest) for entry in manifest.values()):
-            return Record(str(head["key"]), str(head["label"]), dict(head["meta"]), manifest)
+            return StoreRecord(str(head["key"]), str(head["label"]), dict(head["meta"]), manifest)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         pass
     return None

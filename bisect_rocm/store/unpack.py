@@ -15,8 +15,8 @@ from typing import IO, Any, cast
 
 import zstandard
 
+from bisect_rocm import limits
 from bisect_rocm.errors import Transient, Unavailable
-from bisect_rocm.store import limits
 from bisect_rocm.store.files import PIECE, Readable
 from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.merge import overlay

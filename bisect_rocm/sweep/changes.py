@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from bisect_rocm.finding import Finding
-from bisect_rocm.hunt.judge import target_of
+from bisect_rocm.journal.finding import Finding
 from bisect_rocm.outcomes import Outcome, same_failure
 from bisect_rocm.search import Tally, compare
 from bisect_rocm.search.resemblance import fails_like
-from bisect_rocm.sweep.keys import digest_of
+from bisect_rocm.sweep.cell_keys import digest_of
 from bisect_rocm.sweep.matrix import Cell, Row
+from bisect_rocm.verdicts.judge import target_of
 
 # Runs after which a lone failure is a stray. A failure of every other run stays alone in 1 case of 1,024.
 _RUNS_TO_CLEAR = 11
@@ -31,7 +31,7 @@ _PASS = Outcome("pass")
 
 
 @dataclass(frozen=True)
-class Step:
+class CellTask:
     """Run the cell once more, or give it all of its release's packages."""
 
     action: Literal["run", "widen"]
@@ -39,7 +39,7 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class OutcomeChange:
     """Confirmed by repeats on both sides. Any cells between the two are untestable."""
 
     before: Cell
@@ -57,14 +57,14 @@ class Change:
         return not (self.is_fix or self.before.frozen or self.after.frozen)
 
 
-def read(row: Row, count: int | None = None) -> Iterator[Step | Change]:
+def read(row: Row, count: int | None = None) -> Iterator[CellTask | OutcomeChange]:
     """What the first `count` cells show, and what they lack. Doing the first step may change the rest."""
     cells = row.cells[:count]
     # Nothing is compared across a cell that has yet to run.
     stretches: list[list[Cell]] = [[]]
     for cell in cells:
         if _lacks_runs(row, cell):
-            yield Step("run", cell)
+            yield CellTask("run", cell)
             stretches.append([])
         elif cell.tested:
             stretches[-1].append(cell)
@@ -76,18 +76,18 @@ def read(row: Row, count: int | None = None) -> Iterator[Step | Change]:
         yield from _at_the_end(row, stretches[-1][-1])
 
 
-def hunt_folder(row: Row, change: Change) -> Path:
+def hunt_folder(row: Row, change: OutcomeChange) -> Path:
     ends = change.before, change.after
     key = digest_of([cell.folder.name for cell in row.between(*ends)])
     return row.folder / f"{ends[0].version}-{ends[1].version}-{key}"
 
 
-def finding_of(row: Row, change: Change) -> Finding | None:
+def finding_of(row: Row, change: OutcomeChange) -> Finding | None:
     journal = row.hunts.get(hunt_folder(row, change))
     return journal.concluded.finding if journal and journal.concluded else None
 
 
-def is_refuted(row: Row, change: Change) -> bool:
+def is_refuted(row: Row, change: OutcomeChange) -> bool:
     """The hunt ran both sides afresh, at one time and on one base, so it has the last word."""
     finding = None if change.is_fix else finding_of(row, change)
     status = finding.status if finding else ""
@@ -117,16 +117,16 @@ def _lacks_runs(row: Row, cell: Cell) -> bool:
     return wants_values and len(cell.values) < _FIRST_VALUES and len(runs) <= 2 * len(cell.values) + 1
 
 
-def _outcomes(row: Row, cells: list[Cell]) -> Iterator[Step | Change]:
+def _outcomes(row: Row, cells: list[Cell]) -> Iterator[CellTask | OutcomeChange]:
     # What the oldest cell shows is no change, but it would hide a real failure of its kind further on.
     if cells and cells[0].failures and cells[0].may_lack_packages and not cells[0].frozen:
         yield from _widened(row, cells[0], cells[0].failures[0])
-    found: list[Step | Change] = []
+    found: list[CellTask | OutcomeChange] = []
     index = 1
     while index < len(cells):
         item = _compared(row, cells[index - 1], cells[index])
         found += [item] if item else []
-        if isinstance(item, Change) and is_refuted(row, item):
+        if isinstance(item, OutcomeChange) and is_refuted(row, item):
             # The side that the hunt contradicts is no witness, or it would hide a later regression.
             finding = finding_of(row, item)
             index -= bool(finding and finding.status == "fails_on_good")
@@ -137,23 +137,25 @@ def _outcomes(row: Row, cells: list[Cell]) -> Iterator[Step | Change]:
     yield from found
 
 
-def _compared(row: Row, before: Cell, after: Cell) -> Step | Change | None:
+def _compared(row: Row, before: Cell, after: Cell) -> CellTask | OutcomeChange | None:
     for failure in after.failures:
         if not any(_alike(row, failure, other) for other in before.failures):
             confirmed = _confirmed(row, failure, after, before)
             if confirmed is True:
-                return Change(before=before, after=after, was=(*before.failures, _PASS)[0], now=failure)
+                return OutcomeChange(
+                    before=before, after=after, was=(*before.failures, _PASS)[0], now=failure
+                )
             if confirmed:
                 return confirmed
     if before.failures and not after.failures and after.passes:
         confirmed = _confirmed(row, before.failures[0], before, after)
         if confirmed is True:
-            return Change(before=before, after=after, was=before.failures[0], now=_PASS)
+            return OutcomeChange(before=before, after=after, was=before.failures[0], now=_PASS)
         return confirmed or None
     return None
 
 
-def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> Step | bool:
+def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> CellTask | bool:
     """Whether one cell has the failure and the other has not. One side is finished before the other."""
     if not showing.frozen:
         shown = _tally(row, failure, showing)
@@ -161,20 +163,20 @@ def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> Step |
             return _again(showing)
         # Only now, so that a stray costs no large download.
         if showing.may_lack_packages and row.cells.index(showing) > row.cells.index(other):
-            return Step("widen", showing)
+            return CellTask("widen", showing)
     if other.frozen:
         return True
     alike = fails_like(_tally(row, failure, other), _tally(row, failure, showing), row.settings)
     return _again(other) if alike is None else not alike
 
 
-def _widened(row: Row, cell: Cell, failure: Outcome) -> Iterator[Step]:
+def _widened(row: Row, cell: Cell, failure: Outcome) -> Iterator[CellTask]:
     sure = row.settings.deterministic or _tally(row, failure, cell).failures > 1
-    if step := Step("widen", cell) if sure else _again(cell):
+    if step := CellTask("widen", cell) if sure else _again(cell):
         yield step
 
 
-def _at_the_end(row: Row, before: Cell) -> Iterator[Step | Change]:
+def _at_the_end(row: Row, before: Cell) -> Iterator[CellTask | OutcomeChange]:
     """As in a hunt, no_gpu and its like count if the bad end shows just this and the good end passes."""
     if before.failures or not before.passes:
         return
@@ -184,11 +186,13 @@ def _at_the_end(row: Row, before: Cell) -> Iterator[Step | Change]:
         confirmed = _confirmed(row, failure, after, before)
         if confirmed:
             yield (
-                Change(before=before, after=after, was=_PASS, now=failure) if confirmed is True else confirmed
+                OutcomeChange(before=before, after=after, was=_PASS, now=failure)
+                if confirmed is True
+                else confirmed
             )
 
 
-def _levels(row: Row, before: Cell, after: Cell) -> Iterator[Step | Change]:
+def _levels(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | OutcomeChange]:
     old, new = before.values, after.values
     if not _far_apart(median(old[:_FIRST_VALUES]), median(new[:_FIRST_VALUES])):
         return
@@ -199,11 +203,11 @@ def _levels(row: Row, before: Cell, after: Cell) -> Iterator[Step | Change]:
     elif levels.status == "differ" and _far_apart(levels.good, levels.bad):
         said = f"the metric goes from {levels.good:.4g} to {levels.bad:.4g}"
         slow = Outcome("slow", said, said, "metric")
-        change = Change(before=before, after=after, was=_PASS, now=slow)
+        change = OutcomeChange(before=before, after=after, was=_PASS, now=slow)
         if _is_better(row, levels.good, levels.bad):
             yield replace(change, was=slow, now=_PASS)
         elif partial := next((cell for cell in (after, before) if cell.may_lack_packages), None):
-            yield Step("widen", partial)  # a library that lacks its kernels may fall back without a word
+            yield CellTask("widen", partial)  # a library that lacks its kernels may fall back without a word
         else:
             yield change
 
@@ -216,8 +220,8 @@ def _far_apart(a: float, b: float) -> bool:
     return abs(a - b) > _LEAST_GAP * min(abs(a), abs(b))
 
 
-def _again(cell: Cell) -> Step | Literal[False]:
-    return len(cell.runs) < _MOST_RUNS and not cell.frozen and Step("run", cell)
+def _again(cell: Cell) -> CellTask | Literal[False]:
+    return len(cell.runs) < _MOST_RUNS and not cell.frozen and CellTask("run", cell)
 
 
 def _alike(row: Row, a: Outcome, b: Outcome) -> bool:

@@ -29,7 +29,7 @@ class Header:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Told:
+class Announcement:
     """One step in telling of a regression.
 
     `announced`: a sweep that reported it has ended. `owed`: on_regression is due. `notified`: that succeeded.
@@ -42,30 +42,32 @@ class Told:
     signature: str
     rule: str
 
-    def is_about(self, other: Told) -> bool:
+    def is_about(self, other: Announcement) -> bool:
         """A regression stays the same one when its cells are run again, or its range narrows."""
         failures = [Outcome(told.outcome, told.signature, rule=told.rule) for told in (self, other)]
         overlap = not set(self.suspects).isdisjoint(other.suspects)
         return self.reproducer == other.reproducer and overlap and same_failure(*failures)
 
 
-Record = Header | Told
-_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+HistoryRecord = Header | Announcement
+_RECORD: TypeAdapter[HistoryRecord] = TypeAdapter(Annotated[HistoryRecord, Field(discriminator="kind")])
 
 
 class History:
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self._file, self._path = file, path
-        self._records: list[Record] = []
+        self._records: list[HistoryRecord] = []
         self._length = 0
         self._load()
         if not self._records:
             self.append(Header())
 
-    def has(self, told: Told) -> bool:
-        return any(isinstance(r, Told) and r.kind == told.kind and r.is_about(told) for r in self._records)
+    def has(self, told: Announcement) -> bool:
+        return any(
+            isinstance(r, Announcement) and r.kind == told.kind and r.is_about(told) for r in self._records
+        )
 
-    def append(self, record: Record) -> None:
+    def append(self, record: HistoryRecord) -> None:
         line = json.dumps(asdict(record), separators=(",", ":")).encode() + b"\n"
         self._file.truncate(self._length)  # whatever follows the last whole record was torn
         self._file.write(line)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_rocm.errors import BisectError
-from bisect_rocm.hunt.freezes import FROZEN
-from bisect_rocm.hunt.judge import distinct, is_failure
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Began, Planned, Run, Widened
+from bisect_rocm.lab.freezes import FROZEN
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.records import Began, Planned, Run, Widened
 from bisect_rocm.search import Settings
-from bisect_rocm.sweep.config import Entry
+from bisect_rocm.sweep.sweep_config import SweepEntry
+from bisect_rocm.verdicts.judge import distinct, is_failure
 
 # The file in a cell's folder that keeps `vouched`.
 VOUCHED = "gpu-was-sound"
@@ -86,7 +86,7 @@ class Cell:
 
 @dataclass(kw_only=True, eq=False)
 class Row:
-    entry: Entry
+    entry: SweepEntry
     # The draft of its cells' first records. None if the reproducer is too broken to have one.
     began: Began | None = None
     files: dict[str, Path] = field(default_factory=dict)

@@ -10,18 +10,18 @@ from statistics import median
 
 from bisect_rocm import __version__
 from bisect_rocm.errors import MachineError
-from bisect_rocm.hunt.plan import SKIPPED
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Began, Reproducer
 from bisect_rocm.outcomes import Outcome, is_among
-from bisect_rocm.records import Began, Reproducer
-from bisect_rocm.report.data import report_data
-from bisect_rocm.report.files import read_ends
+from bisect_rocm.report.hunt_files import read_ends
+from bisect_rocm.report.json_report import report_data
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
-from bisect_rocm.sweep.changes import Change, finding_of, hunt_folder, is_refuted, read
-from bisect_rocm.sweep.history import History, Told
+from bisect_rocm.sources.catalog import SKIPPED
+from bisect_rocm.sweep.changes import OutcomeChange, finding_of, hunt_folder, is_refuted, read
+from bisect_rocm.sweep.history import Announcement, History
 from bisect_rocm.sweep.matrix import Cell, Row
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 SCHEMA_VERSION = 1
 _LOG_LIMIT = 100_000
@@ -111,14 +111,14 @@ class Reading:
         # The texts of the logs that the cells link to, by path.
         self.logs: dict[str, str] = {}
         # The regressions whose bisection is over, and how the history knows them.
-        self.finished: list[tuple[Regression, Told]] = []
+        self.finished: list[tuple[Regression, Announcement]] = []
         for row in rows:
             self._add(row)
 
     def _add(self, row: Row) -> None:
         results, name, redactor = self.results, row.entry.name, _redactor(row, self._folder)
         cells = {cell: self._cell(row, cell, redactor) for cell in row.cells}
-        for change in (item for item in read(row) if isinstance(item, Change)):
+        for change in (item for item in read(row) if isinstance(item, OutcomeChange)):
             suspects = [cell.version for cell in row.between(change.before, change.after)[1:]]
             if change.is_fix:
                 first = suspects[0] if len(suspects) == 1 else None
@@ -151,7 +151,7 @@ class Reading:
             said = f"The newest release, {newest.version}, is unavailable. {newest.unavailable}"
             results.add_problem(name, _safe(redactor, said), MachineError.exit_code)
 
-    def _regression(self, row: Row, change: Change, suspects: list[str]) -> Regression:
+    def _regression(self, row: Row, change: OutcomeChange, suspects: list[str]) -> Regression:
         folder, finding, now = hunt_folder(row, change), finding_of(row, change), change.now
         assert change.after.journal
         redactor, components, hunted = Redactor(change.after.journal), [], folder in row.hunts
@@ -163,7 +163,7 @@ class Reading:
             reason = "Its hunt has not ended. The next sweep goes on with it."
         else:
             reason = "It was not bisected, because one side takes the machine down."
-        told = Told(
+        told = Announcement(
             kind="announced",
             reproducer=row.entry.name,
             suspects=tuple(suspects),

@@ -14,11 +14,11 @@ from typing import cast
 
 from bisect_rocm.errors import MachineError
 from bisect_rocm.progress import Progress
-from bisect_rocm.sweep.advance import advance, has_work
-from bisect_rocm.sweep.cell_lab import GpuLost
+from bisect_rocm.quantities import show_size
+from bisect_rocm.sweep.advance_row import advance, has_work
+from bisect_rocm.sweep.cell_runs import GpuLost
 from bisect_rocm.sweep.matrix import Row
-from bisect_rocm.units import show_size
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 
 class Workers:

@@ -1,9 +1,9 @@
 import pytest
 
+from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.sources.apt import AptSource
-from bisect_rocm.store.net import Http
 from bisect_rocm.store.store import Store
 
 

@@ -12,7 +12,7 @@ from bisect_rocm.sources.apt.discovery import default_urls
 from bisect_rocm.sources.apt.index import read_packages, version_key
 from bisect_rocm.sources.apt.selection import release_of, select
 from bisect_rocm.sources.apt.suites import choose, ubuntus
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 from tests.rig.needs import need
 
 V = Version.parse

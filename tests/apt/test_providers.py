@@ -3,8 +3,8 @@ from importlib import resources
 
 import pytest
 
-from bisect_rocm.sources import providers
-from bisect_rocm.sources.base import Component
+from bisect_rocm.components import providers
+from bisect_rocm.components.contents import Component
 
 
 def release(*lines):

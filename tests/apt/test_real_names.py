@@ -2,9 +2,9 @@
 
 import pytest
 
-from bisect_rocm.sources import providers
+from bisect_rocm.components import providers
 from bisect_rocm.sources.apt.selection import of_release, select
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 from tests.apt.test_index import packages
 
 # A line is a component, its packages if they are not just its name, and after the colon what it depends on.

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from bisect_rocm import limits
+from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
-from bisect_rocm.sources.base import Size
-from bisect_rocm.store import limits
 from bisect_rocm.store.store import Store
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 from tests.apt.archive import add_deb, index, run
 from tests.rig.server import Fault
 from tests.store.helpers import shown

@@ -4,7 +4,7 @@ import pytest
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.sources.apt import trust
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 from tests.apt.archive import Signer, add_deb, index
 from tests.rig import daemons
 from tests.rig.needs import need

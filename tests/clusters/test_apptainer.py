@@ -8,10 +8,10 @@ import pytest
 
 from bisect_rocm.demo import REPRODUCER
 from bisect_rocm.errors import Unavailable
+from bisect_rocm.net.http import Http
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners.apptainer import ApptainerRunner
-from bisect_rocm.runners.base import Access
-from bisect_rocm.store.net import Http
+from bisect_rocm.runners.runner import Access
 from bisect_rocm.store.store import Store
 from tests.rig.hunts import answer, records
 from tests.rig.needs import need

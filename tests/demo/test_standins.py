@@ -15,7 +15,6 @@ from bisect_rocm.demo import (
     REPRODUCER,
     Library,
     Package,
-    files,
     rocm_packages,
     stand_in_hunt,
     story_packages,
@@ -23,6 +22,7 @@ from bisect_rocm.demo import (
     write_tarballs,
     write_tree,
 )
+from bisect_rocm.demo import file_kinds as files
 from bisect_rocm.demo.packages import deb
 from bisect_rocm.errors import MachineError
 from tests.rig.needs import need

@@ -5,7 +5,7 @@ import pytest
 
 from bisect_rocm.demo import Library, Package, rocm_packages, story_packages, write_tarballs, write_tree
 from bisect_rocm.demo.packages import write_files
-from bisect_rocm.diagnose.compare import compare
+from bisect_rocm.diff.difference import compare
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import options_from_keywords
 from bisect_rocm.progress import Progress

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from bisect_rocm.diagnose.doctor import examine
+from bisect_rocm.doctor.machine_checks import examine
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from tests.rig.hunts import releases

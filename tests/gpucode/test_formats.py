@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from bisect_rocm.gpucode import Library, scan, scan_files
+from bisect_rocm.gpucode import LibraryCode, scan, scan_files
 from tests.gpucode.formats import HOST, bundle, compressed, elf, ids, kpack, kpack_library, library, write
 
 A, B = bundle(ids("gfx803")), bundle(ids("gfx1030"))
@@ -45,7 +45,7 @@ READABLE = {
 @pytest.mark.parametrize("case", READABLE)
 def test_readable(tmp_path, case):
     content, targets = READABLE[case]
-    assert read(tmp_path, content) == Library(f"{tmp_path}/libx.so", targets, False)
+    assert read(tmp_path, content) == LibraryCode(f"{tmp_path}/libx.so", targets, False)
 
 
 @pytest.mark.parametrize(("version", "method"), PACKINGS)
@@ -136,5 +136,5 @@ def test_damaged_files_never_raise(tmp_path):
     ],
 )
 def test_which_gpu_runs_which_code(target, runs, lacks):
-    assert [gfx for gfx in runs + lacks if Library("libx.so", (target,)).lacks(gfx)] == lacks
-    assert not Library("libx.so", ()).lacks(lacks[0])
+    assert [gfx for gfx in runs + lacks if LibraryCode("libx.so", (target,)).lacks(gfx)] == lacks
+    assert not LibraryCode("libx.so", ()).lacks(lacks[0])

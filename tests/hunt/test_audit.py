@@ -3,7 +3,7 @@
 import pytest
 
 from bisect_rocm.demo import Library, Program
-from bisect_rocm.demo.files import content
+from bisect_rocm.demo.file_kinds import content
 from tests.rig.hunts import releases
 
 WAITS_FOR_A_THREAD = Library(

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.demo import REPRODUCER, Library, Link, rocm_packages, story_packages
-from bisect_rocm.demo.files import content
+from bisect_rocm.demo.file_kinds import content
 from tests.rig.cli import PROJECT
 from tests.rig.frameworks import framework_files
 from tests.rig.hunts import ABORT, NAN, THREE, answer, records, releases, transitions

@@ -6,10 +6,10 @@ import time
 import pytest
 
 from bisect_rocm.demo import Link
+from bisect_rocm.net.http import Http
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.base import Access, Place
 from bisect_rocm.runners.docker import DockerRunner
-from bisect_rocm.store.net import Http
+from bisect_rocm.runners.runner import Access, Place
 from bisect_rocm.store.store import Store
 
 # script, exit code (None for a timeout), output

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.demo import rocm_packages, write_tree
-from bisect_rocm.inside.scripts import lay_out
+from bisect_rocm.lab.scripts.command import lay_out
 
 _FOUND = [*map(shutil.which, ("python2.7", "python3.5", "python3.6"))]
 _FOUND += Path.home().glob(".pyenv/versions/[23].[567].*/bin/python")

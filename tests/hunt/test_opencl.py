@@ -7,7 +7,7 @@ import pytest
 
 from bisect_rocm.demo import write_tree
 from bisect_rocm.demo.packages import write_files
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 from tests.rig.hunts import ABORT, answer
 from tests.rig.needs import need
 from tests.rig.opencl import REPRODUCER, with_opencl

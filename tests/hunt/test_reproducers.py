@@ -8,7 +8,7 @@ import pytest
 
 from bisect_rocm import BisectError
 from bisect_rocm.demo import REPRODUCER, Library, Package, Program, Script
-from bisect_rocm.demo.files import content
+from bisect_rocm.demo.file_kinds import content
 from tests.rig.hunts import ABORT, NAN, answer, releases
 from tests.rig.sysfs import fake_machine
 

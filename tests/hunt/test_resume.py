@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from bisect_rocm import BisectError
 from bisect_rocm.demo import REPRODUCER
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.report import summary, write_reports
 from tests.rig.hunts import ABORT, NAN, SIX, THREE, answer, records, releases, transitions
 from tests.rig.needs import need, need_root, only_in_ci

@@ -5,7 +5,7 @@ import pytest
 from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.machine.facts import boot_id, describe
 from bisect_rocm.machine.gpus import list_gpus
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 from tests.rig.sysfs import BOOT_ID
 
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from bisect_rocm.diagnose.runtimes import runtime_warning
-from bisect_rocm.versions import Version
+from bisect_rocm.doctor.unsupported_gpus import runtime_warning
+from bisect_rocm.versions.version import Version
 from tests.real.toolchain import install_flags, only_in
 from tests.rig import real_builds
 from tests.rig.cli import PROJECT

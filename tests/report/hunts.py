@@ -5,12 +5,12 @@ import random
 from dataclasses import replace
 from importlib.resources import files
 
-from bisect_rocm.finding import Blame, Change, Culprit, Finding, Metric, Swap, Transition
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.finding import Blame, Change, Culprit, Finding, Metric, Swap, Transition
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Began, Concluded, Froze, Gone, Planned, Prepared, Reproducer, Run
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.records import Began, Concluded, Froze, Gone, Planned, Prepared, Reproducer, Run
-from bisect_rocm.stack import Stack
 
 SCHEMA = json.loads((files("bisect_rocm.report") / "report.schema.json").read_text())
 PASS = Outcome("pass")

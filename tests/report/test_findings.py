@@ -7,12 +7,12 @@ import jsonschema
 import pytest
 
 from bisect_rocm.errors import MachineError, UsageError
-from bisect_rocm.finding import Culprit
-from bisect_rocm.journal import Journal
-from bisect_rocm.records import Planned, Widened
+from bisect_rocm.journal.finding import Culprit
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Planned, Widened
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report import load_report, release_table, summary, write_reports
 from bisect_rocm.report.upstream import upstream
-from bisect_rocm.stack import Stack
 from tests.report import hunts
 from tests.report.hunts import ABORT, FOUND, NAN, PASS, SCHEMA, Hunt
 

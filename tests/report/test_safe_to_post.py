@@ -11,13 +11,13 @@ from zipfile import ZipFile
 import pytest
 from markdown_it import MarkdownIt
 
-from bisect_rocm.finding import Change
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.finding import Change
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Gone, Prepared
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome, classify
-from bisect_rocm.records import Gone, Prepared
 from bisect_rocm.report import bundle, summary, write_bundle, write_reports
 from bisect_rocm.report.redact import Redactor
-from bisect_rocm.stack import Stack
 from tests.report import hunts
 from tests.report.hunts import ABORT, BLAME, FOUND, ROCSPARSE, Hunt
 

@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 
 from bisect_rocm.demo import REPRODUCER, story_packages, write_tree
-from bisect_rocm.records import Package, Planned, Prepared, Reproducer
+from bisect_rocm.journal.records import Planned, Prepared, PreparedPackage, Reproducer
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report import write_reports
-from bisect_rocm.stack import Stack
 from tests.report.hunts import FOUND, SCHEMA, Hunt
 from tests.rig.needs import need
 from tests.rig.pasting import paste
@@ -58,7 +58,7 @@ def packages(repository, version):
         if name in wanted:
             path = f"{version.removesuffix('.0')}/{path}"
             digest = hashlib.sha256((root / path).read_bytes()).hexdigest()
-            yield Package(
+            yield PreparedPackage(
                 component=name, name=name, version="1", sha256=digest, url=f"{repository.url}/{path}"
             )
 

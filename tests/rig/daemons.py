@@ -15,7 +15,7 @@ from pathlib import Path
 import docker
 import requests
 
-from bisect_rocm.demo.repository import Key
+from bisect_rocm.demo.publish import Key
 
 
 @contextmanager

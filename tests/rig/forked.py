@@ -16,8 +16,8 @@ _CONTEXT.set_forkserver_preload(
         "bisect_rocm.cli",
         "bisect_rocm.cli.display",
         "bisect_rocm.demo",
-        "bisect_rocm.hunt.start",
-        "bisect_rocm.validation",
+        "bisect_rocm.hunt.run_hunt",
+        "bisect_rocm.journal.log",
     ]
 )
 

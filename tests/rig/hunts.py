@@ -8,7 +8,7 @@ from pathlib import Path
 
 import bisect_rocm
 from bisect_rocm.demo import REPRODUCER, rocm_packages
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 SIX = ("3.5.1", "3.7", "3.8", "3.9", "3.9.1", "3.10")
 THREE = ("3.7", "3.8", "3.9")

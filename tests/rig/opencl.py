@@ -1,7 +1,7 @@
 """A stand-in for ROCm's OpenCL runtime that a real ICD loader accepts, and one for ROCm's own loader."""
 
 from bisect_rocm.demo import Library, Link, Package, programs, rocm_packages
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 # A platform starts with its table of functions, of which clGetPlatformInfo is the second.
 _RUNTIME = r"""

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from bisect_rocm.demo.repository import directory_of, prefix_of
+from bisect_rocm.demo.publish import directory_of, prefix_of
 from tests.rig import amd_layout, images, real_builds
 from tests.rig.daemons import scratch
 from tests.rig.kept import kept

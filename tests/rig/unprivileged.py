@@ -40,7 +40,9 @@ def unprivileged(*needs):
                 pytest.skip(f"an ordinary user can't run `{need}` on this machine")
         # The tests' own Python may be in root's home.
         pythons = (sys.executable, "/usr/bin/python{}.{}".format(*sys.version_info))
-        python = next((p for p in pythons if not call(p, "-c", "import bisect_rocm.hunt.start").code), None)
+        python = next(
+            (p for p in pythons if not call(p, "-c", "import bisect_rocm.hunt.run_hunt").code), None
+        )
         if not python:
             pytest.skip("only root may read this checkout or its Python")
         yield home, lambda *arguments: call(python, "-m", "bisect_rocm", *arguments)

@@ -7,11 +7,11 @@ import pytest
 from bisect_rocm.demo import rocm_packages, write_tree
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.options import Options
-from bisect_rocm.sources.folder import DirSource, fingerprint
-from bisect_rocm.sources.named import named_releases
+from bisect_rocm.sources.folder.folder_source import FolderSource, fingerprint
+from bisect_rocm.sources.named_releases import named_releases
 from bisect_rocm.store.store import Store
 from bisect_rocm.store.tree import compose, merge
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 from tests.rig.needs import need
 
 
@@ -31,7 +31,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def source(tmp_path, store):
-    return lambda *named: DirSource(Options(release=named), store, tmp_path / "opt", tmp_path / "dpkg")
+    return lambda *named: FolderSource(Options(release=named), store, tmp_path / "opt", tmp_path / "dpkg")
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ import random
 
 import pytest
 
+from bisect_rocm.components.contents import Release
 from bisect_rocm.errors import Unavailable, UsageError
+from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
-from bisect_rocm.sources.base import Release
-from bisect_rocm.sources.image import ImageSource
-from bisect_rocm.store.net import Http
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.sources.image.image_source import ImageSource
+from bisect_rocm.versions.version import Span, Version
 from tests.sources.hub import Hub
 
 EVERYTHING = Span()

@@ -2,8 +2,8 @@ import datetime
 
 import pytest
 
-from bisect_rocm.sources.known import KNOWN, Known, backport_warning, is_preview
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.known_releases import KNOWN, KnownRelease, backport_warning, is_preview
+from bisect_rocm.versions.version import Version
 
 V = Version.parse
 
@@ -11,7 +11,7 @@ V = Version.parse
 def test_the_list_is_in_order_and_each_folder_spells_its_version():
     assert list(KNOWN) == sorted(KNOWN)
     assert all(V(known.apt_dir) == version for version, known in KNOWN.items() if known.apt_dir)
-    assert KNOWN[V("3.10")] == Known(datetime.date(2020, 12, 2), "3.10")
+    assert KNOWN[V("3.10")] == KnownRelease(datetime.date(2020, 12, 2), "3.10")
     assert KNOWN[V("10.0")].apt_dir is None
 
 

@@ -6,9 +6,9 @@ import os
 import pytest
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
-from bisect_rocm.sources.references import parse_reference
-from bisect_rocm.sources.registry import Denied, Registry, digest, layers, mirrored
-from bisect_rocm.store.net import Http
+from bisect_rocm.images.references import parse_reference
+from bisect_rocm.images.registry import Denied, Registry, digest, layers, mirrored
+from bisect_rocm.net.http import Http
 from tests.sources.hub import Hub
 
 TAGS = {"rocm/a": [f"6.{minor}" for minor in range(10)]}

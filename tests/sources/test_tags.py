@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from bisect_rocm.sources.families import covers
-from bisect_rocm.sources.tags import parse_tag
-from bisect_rocm.versions import Version
+from bisect_rocm.sources.gpu_families import covers
+from bisect_rocm.sources.image.tags import parse_tag
+from bisect_rocm.versions.version import Version
 
 # version | os | python | framework | GPU | variant
 SHAPES = {

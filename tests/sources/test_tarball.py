@@ -5,17 +5,17 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from bisect_rocm.components.contents import Release, Size
 from bisect_rocm.demo import Link
 from bisect_rocm.demo.packages import archive
 from bisect_rocm.errors import Unavailable, UsageError
+from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
-from bisect_rocm.sources.base import Release, Size
-from bisect_rocm.sources.tarball import TarballSource
-from bisect_rocm.sources.tarball_index import default_indexes
-from bisect_rocm.store.net import Http
+from bisect_rocm.sources.tarball.tarball_index import default_indexes
+from bisect_rocm.sources.tarball.tarball_source import TarballSource
 from bisect_rocm.store.store import Store
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.version import Span, Version
 from tests.rig.server import Fault, LoopbackServer
 from tests.sources.hub import Handler
 

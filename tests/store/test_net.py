@@ -12,9 +12,10 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
+from bisect_rocm.net import http as net
+from bisect_rocm.net import retry
+from bisect_rocm.net.http import Http, redact
 from bisect_rocm.progress import Progress
-from bisect_rocm.store import net, retry
-from bisect_rocm.store.net import Http, redact
 from tests.rig.needs import need
 from tests.rig.server import Fault, LoopbackServer
 
@@ -241,7 +242,7 @@ def test_ctrl_c_does_not_wait_for_other_threads(server):
     release = threading.Event()
     server.fault = lambda _: release.wait(60) and None
     program = (
-        "import signal, sys; from bisect_rocm.store import net, parallel;"
+        "import signal, sys; from bisect_rocm import parallel; from bisect_rocm.net import http as net;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "parallel.parallel(net.Http().get, sys.argv[1:])"
     )

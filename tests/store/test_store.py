@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.errors import MachineError, UsageError
-from bisect_rocm.store.parallel import parallel
+from bisect_rocm.parallel import parallel
 from bisect_rocm.store.prune import drop, prune, usage
 from bisect_rocm.store.store import Store
 from tests.store.helpers import shown, stored

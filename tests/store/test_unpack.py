@@ -11,8 +11,8 @@ import tracemalloc
 import pytest
 import zstandard
 
+from bisect_rocm import limits
 from bisect_rocm.errors import Transient, Unavailable
-from bisect_rocm.store import limits
 from bisect_rocm.store.tree import compose
 from bisect_rocm.store.unpack import below_prefix, unpack_tar
 from tests.store.helpers import on_disk, shown, tar

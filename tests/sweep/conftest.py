@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from bisect_rocm.progress import Progress
-from bisect_rocm.sweep.config import load_sweep
 from bisect_rocm.sweep.outputs import summary
-from bisect_rocm.sweep.start import run_sweep
+from bisect_rocm.sweep.run_sweep import run_sweep
+from bisect_rocm.sweep.sweep_config import load_sweep
 
 
 @dataclass

@@ -6,21 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from bisect_rocm.finding import Finding, Metric
-from bisect_rocm.journal import Journal
+from bisect_rocm.journal.finding import Finding, Metric
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Concluded, Planned, Run
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.records import Concluded, Planned, Run
-from bisect_rocm.stack import Stack
-from bisect_rocm.sweep.changes import Change, Step, hunt_folder, is_refuted, read
-from bisect_rocm.sweep.config import Entry
+from bisect_rocm.sweep.changes import CellTask, OutcomeChange, hunt_folder, is_refuted, read
 from bisect_rocm.sweep.matrix import Cell, Row
-from bisect_rocm.versions import Span
+from bisect_rocm.sweep.sweep_config import SweepEntry
+from bisect_rocm.versions.version import Span
 
 
 def play(columns, *, better="", hunts=None, **options):
     """A column gives an outcome, or a number, for each run. `hunts` gives the status of some pairs' hunts."""
-    entry = Entry(name="r", options=Options(**options), span=Span(), better=better)
+    entry = SweepEntry(name="r", options=Options(**options), span=Span(), better=better)
     row, results = Row(entry=entry, folder=Path()), {}
     for number, column in enumerate(columns):
         planned = Planned(version=f"1.{number}.0", source="dir")
@@ -29,7 +29,7 @@ def play(columns, *, better="", hunts=None, **options):
     for count in range(1, len(columns) + 1):
         while True:
             items = list(read(row, count))
-            if step := next((item for item in items if isinstance(item, Step)), None):
+            if step := next((item for item in items if isinstance(item, CellTask)), None):
                 result, journal = next(results[step.cell]), step.cell.journal
                 name, value = (result, None) if isinstance(result, str) else ("pass", result)
                 stack, outcome = Stack(step.cell.version), Outcome(name, name)
@@ -41,7 +41,7 @@ def play(columns, *, better="", hunts=None, **options):
                 journal.append(Concluded(stage="hunt", finding=finding))
             else:
                 break
-    changes = [c for c in read(row) if isinstance(c, Change) and not is_refuted(row, c)]
+    changes = [c for c in read(row) if isinstance(c, OutcomeChange) and not is_refuted(row, c)]
     return row, [(*pair(row, change), change.now.name) for change in changes]
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.hunt.checks import check
-from bisect_rocm.sweep.config import load_sweep
+from bisect_rocm.options.validate import check
+from bisect_rocm.sweep.sweep_config import load_sweep
 from tests.rig.needs import need
 
 CONFIGS = Path(__file__).parents[2] / "configs"

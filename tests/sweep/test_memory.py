@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.sweep.history import Told, locked_history
+from bisect_rocm.sweep.history import Announcement, locked_history
 from tests.rig.sysfs import fake_machine
 
 FIXTURE = Path(__file__).with_name("history-1.jsonl")
@@ -94,7 +94,10 @@ def test_a_release_that_takes_the_machine_down_is_not_run_for_ever(sweep, tmp_pa
 
 def test_the_first_format_opens_wherever_it_is_torn(tmp_path):
     whole = FIXTURE.read_bytes()
-    announced, later = Told(kind="announced", **TOLD), Told(kind="announced", **TOLD | {"reproducer": "b"})
+    announced, later = (
+        Announcement(kind="announced", **TOLD),
+        Announcement(kind="announced", **TOLD | {"reproducer": "b"}),
+    )
     for data in (*(whole[:length] for length in range(0, len(whole), 17)), whole, whole + b"\0\0\n"):
         (tmp_path / "history.jsonl").write_bytes(data)
         with locked_history(tmp_path) as history:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from bisect_rocm.sources.apt.index import Alternatives, Package, newest
-from bisect_rocm.sources.package_names import DRIVER
-from bisect_rocm.versions import Version
+from bisect_rocm.components.package_names import DRIVER
+from bisect_rocm.sources.apt.index import Alternatives, AptPackage, newest
+from bisect_rocm.versions.version import Version
 
 # Until 5.3 its directories were named after the driver.
 _DRIVER_DIRECTORY = {
@@ -52,9 +52,9 @@ def wanted_libdrm(depends: Iterable[Alternatives]) -> list[Alternatives]:
     ]
 
 
-def with_dependencies(wanted: Iterable[Alternatives], index: Iterable[Package]) -> list[Package]:
+def with_dependencies(wanted: Iterable[Alternatives], index: Iterable[AptPackage]) -> list[AptPackage]:
     packages = newest(package for package in index if not DRIVER.fullmatch(package.name))
-    found: dict[str, Package] = {}
+    found: dict[str, AptPackage] = {}
     waiting = list(wanted)
     while waiting:
         name = next((name for name in waiting.pop() if name in packages), None)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from bisect_rocm.errors import Unavailable
+from bisect_rocm.net.http import Http, redact
 from bisect_rocm.sources.apt.index import number
 from bisect_rocm.store.files import PIECE, Readable
-from bisect_rocm.store.net import Http, redact
 from bisect_rocm.store.unpack import BadArchive
 
 T = TypeVar("T")

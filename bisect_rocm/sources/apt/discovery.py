@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from bisect_rocm.net.http import Http
+from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.apt.repository import Repository, folders_at
 from bisect_rocm.sources.apt.selection import release_of
 from bisect_rocm.sources.apt.suites import SUITES
-from bisect_rocm.sources.known import KNOWN, is_preview
-from bisect_rocm.store.net import Http
-from bisect_rocm.store.parallel import parallel
-from bisect_rocm.versions import Span, Version
+from bisect_rocm.versions.known_releases import KNOWN, is_preview
+from bisect_rocm.versions.version import Span, Version
 
 # Each default address with the first series that it holds and the first that it does not.
 _DEFAULTS = (

@@ -14,7 +14,7 @@ _END = ((0,), 0)  # no letters and no digits, which is how the end of a version 
 
 
 @dataclass(frozen=True)
-class Package:
+class AptPackage:
     name: str
     version: str
     filename: str
@@ -41,7 +41,7 @@ def paragraphs(text: str) -> Iterator[dict[str, str]]:
             lines = fields[name.lower()] = [value.strip()]
 
 
-def read_packages(text: str) -> list[Package]:
+def read_packages(text: str) -> list[AptPackage]:
     packages = []
     for fields in paragraphs(text):
         name, size = fields.get("package", "").lower(), number(fields.get("size", ""))
@@ -49,7 +49,7 @@ def read_packages(text: str) -> list[Package]:
             sha256 = fields.get("sha256", "").lower()
             depends = f"{fields.get('pre-depends', '')},{fields.get('depends', '')}"
             packages.append(
-                Package(
+                AptPackage(
                     name=name,
                     version=fields.get("version", "")[:200],
                     filename=fields.get("filename", "").removeprefix("./"),
@@ -93,6 +93,6 @@ def _runs(text: str) -> _Runs:
     return (*(runs or [_END]), _END)
 
 
-def newest(packages: Iterable[Package]) -> dict[str, Package]:
+def newest(packages: Iterable[AptPackage]) -> dict[str, AptPackage]:
     """The highest version of each name."""
     return {package.name: package for package in sorted(packages, key=lambda p: version_key(p.version))}

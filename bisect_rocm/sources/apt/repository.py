@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
+from bisect_rocm import limits
 from bisect_rocm.errors import Unavailable
+from bisect_rocm.net.http import Http, redact
 from bisect_rocm.sources.apt.deb import data_of, download
-from bisect_rocm.sources.apt.index import Package, number, paragraphs, read_packages
+from bisect_rocm.sources.apt.index import AptPackage, number, paragraphs, read_packages
 from bisect_rocm.sources.apt.trust import Trust
-from bisect_rocm.store import limits
 from bisect_rocm.store.files import PIECE, Readable
 from bisect_rocm.store.manifest import Entry, Manifest
-from bisect_rocm.store.net import Http, redact
 from bisect_rocm.store.store import Store
 from bisect_rocm.store.unpack import below_prefix, decompressed, rocm_prefix, unpack_tar
 
@@ -38,7 +38,7 @@ def folders_at(http: Http, url: str) -> list[str]:
     return list(dict.fromkeys(unquote(link).rstrip("/").rpartition("/")[2] for link in links))
 
 
-def key_of(package: Package) -> str:
+def key_of(package: AptPackage) -> str:
     return f"deb:{package.sha256}"
 
 
@@ -50,7 +50,7 @@ class Repository:
     http: Http
     trust: Trust
     _indexes: dict[str, tuple[int, str]] | None = None
-    _packages: list[Package] | None = None
+    _packages: list[AptPackage] | None = None
     _mutex: threading.RLock = field(default_factory=threading.RLock)
 
     @property
@@ -75,13 +75,13 @@ class Repository:
                 self._indexes = {form: listed[form] for form in forms}
             return self._indexes
 
-    def packages(self) -> list[Package]:
+    def packages(self) -> list[AptPackage]:
         with self._mutex:
             if self._packages is None:
                 self._packages = read_packages(self._index_text())
             return self._packages
 
-    def unpack(self, package: Package, label: str) -> Manifest:
+    def unpack(self, package: AptPackage, label: str) -> Manifest:
         """The package's files below its ROCm prefix. Its meta lists the prefixes that it had."""
         prefixes: set[str] = set()
 
@@ -98,16 +98,16 @@ class Repository:
             key_of(package), label, lambda: (self._download(package, use), {"prefixes": sorted(prefixes)})
         )
 
-    def deb_file(self, package: Package) -> Entry:
+    def deb_file(self, package: AptPackage) -> Entry:
         def fetch() -> tuple[Manifest, dict[str, list[str]]]:
             return self._download(package, self._keep), {}
 
         return self._cached(f"file:{package.sha256}", f"{package.name} {package.version}", fetch)["file"]
 
-    def url_of(self, package: Package) -> str:
+    def url_of(self, package: AptPackage) -> str:
         return f"{self.url}/{quote(package.filename)}"
 
-    def _download(self, package: Package, use: Callable[[Readable], Manifest]) -> Manifest:
+    def _download(self, package: AptPackage, use: Callable[[Readable], Manifest]) -> Manifest:
         url = self.url_of(package)
         return download(
             self.http, url, f"{package.name} {package.version}", package.size, package.sha256, use

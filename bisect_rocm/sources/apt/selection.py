@@ -7,10 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_rocm.sources.apt.index import Alternatives, Package, newest, version_key
-from bisect_rocm.sources.base import Component
-from bisect_rocm.sources.families import covers
-from bisect_rocm.sources.package_names import (
+from bisect_rocm.components.contents import Component
+from bisect_rocm.components.package_names import (
     DATABASE,
     DRIVER,
     EXTRA,
@@ -19,8 +17,10 @@ from bisect_rocm.sources.package_names import (
     component_name,
     split_name,
 )
-from bisect_rocm.sources.providers import expand
-from bisect_rocm.versions import Version
+from bisect_rocm.components.providers import expand
+from bisect_rocm.sources.apt.index import Alternatives, AptPackage, newest, version_key
+from bisect_rocm.sources.gpu_families import covers
+from bisect_rocm.versions.version import Version
 
 # Missing from an index, these must still not be taken from the distribution, which has its own ROCm.
 _ROCM_NAME = re.compile(
@@ -31,11 +31,11 @@ _ROCM_NAME = re.compile(
 @dataclass(frozen=True)
 class Selection:
     components: dict[str, Component]
-    packages: dict[str, list[Package]]  # by component
+    packages: dict[str, list[AptPackage]]  # by component
     system_depends: tuple[Alternatives, ...]
 
 
-def release_of(package: Package) -> Version | None:
+def release_of(package: AptPackage) -> Version | None:
     """In a repository that holds every version, the name has the series and the version has the rest."""
     try:
         series = Version.parse(split_name(package.name).version)
@@ -50,7 +50,7 @@ def release_of(package: Package) -> Version | None:
     return Version.parse(f"{match[1]}{stage}{match[3]}" if match[3] else match[1])
 
 
-def of_release(packages: Iterable[Package], version: Version) -> list[Package]:
+def of_release(packages: Iterable[AptPackage], version: Version) -> list[AptPackage]:
     """A patch release keeps the packages of its series that it did not replace."""
     return [
         package
@@ -61,12 +61,12 @@ def of_release(packages: Iterable[Package], version: Version) -> list[Package]:
     ]
 
 
-def select(packages: Sequence[Package], gfx: Sequence[str], named: Sequence[str]) -> Selection:
+def select(packages: Sequence[AptPackage], gfx: Sequence[str], named: Sequence[str]) -> Selection:
     """`named` is --package, which brings in what is otherwise left out. Nothing brings in a driver."""
     kept = _for_gpus(_one_of_each(packages), gfx)
     plain = {name.plain for name in kept}
     wanted = {component_name(name, plain) for name in named}
-    groups: dict[str, list[Package]] = defaultdict(list)
+    groups: dict[str, list[AptPackage]] = defaultdict(list)
     for name, package in kept.items():
         component = component_name(name.plain, plain)
         superseded = component in ("hip-hcc", "hcc") and "hip-rocclr" in plain
@@ -104,10 +104,10 @@ def select(packages: Sequence[Package], gfx: Sequence[str], named: Sequence[str]
     return Selection(components, chosen, _system_depends(packages, chosen.values()))
 
 
-def _one_of_each(packages: Iterable[Package]) -> dict[Name, Package]:
+def _one_of_each(packages: Iterable[AptPackage]) -> dict[Name, AptPackage]:
     """An index has each package twice: plain, and side by side. The plain one wins unless it is a pointer."""
 
-    def rank(package: Package) -> tuple[object, ...]:
+    def rank(package: AptPackage) -> tuple[object, ...]:
         name = split_name(package.name)
         others = (split_name(names[0]) for names in package.depends)
         pointer = not name.version and any(other.plain == name.plain and other.version for other in others)
@@ -117,7 +117,7 @@ def _one_of_each(packages: Iterable[Package]) -> dict[Name, Package]:
     return {split_name(package.name)._replace(version=""): package for package in ranked}
 
 
-def _for_gpus(packages: dict[Name, Package], gfx: Sequence[str]) -> dict[Name, Package]:
+def _for_gpus(packages: dict[Name, AptPackage], gfx: Sequence[str]) -> dict[Name, AptPackage]:
     kept = {
         name: package
         for name, package in packages.items()
@@ -134,7 +134,9 @@ def _for_gpus(packages: dict[Name, Package], gfx: Sequence[str]) -> dict[Name, P
     return kept
 
 
-def _system_depends(index: Iterable[Package], chosen: Iterable[list[Package]]) -> tuple[Alternatives, ...]:
+def _system_depends(
+    index: Iterable[AptPackage], chosen: Iterable[list[AptPackage]]
+) -> tuple[Alternatives, ...]:
     own = {
         name
         for package in index

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from bisect_rocm.versions import Version
+from bisect_rocm.versions.version import Version
 
 UBUNTU = {
     "xenial": "16.04",

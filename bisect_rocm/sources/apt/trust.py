@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
+from bisect_rocm.net.http import Http, redact
 from bisect_rocm.store.files import writing
-from bisect_rocm.store.net import Http, redact
 from bisect_rocm.store.store import Store
 
 # The key files change whenever their expiry is extended, so it is the fingerprints that are pinned.

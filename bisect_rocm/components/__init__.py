@@ -1,0 +1,1 @@
+"""Split a release's files into components, and compare two releases by them."""

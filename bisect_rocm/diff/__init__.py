@@ -1,0 +1,1 @@
+"""Compare two ROCm trees without running anything."""

@@ -1,0 +1,1 @@
+"""Get container images, read their files, and install packages on them."""

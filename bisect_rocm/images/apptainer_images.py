@@ -1,0 +1,257 @@
+"""Pull, read and extend Apptainer's images. Each is one SIF file in the store, and is pruned like any."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import posixpath
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import IO, Any, BinaryIO
+
+from bisect_rocm.components.contents import Size
+from bisect_rocm.errors import MachineError, Transient, Unavailable
+from bisect_rocm.images import registry
+from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
+from bisect_rocm.images.references import is_loopback, parse_reference
+from bisect_rocm.net.http import Http
+from bisect_rocm.net.retry import retrying
+from bisect_rocm.progress import Progress
+from bisect_rocm.runners.runner import FIND_PREFIX, Image, installed_by
+from bisect_rocm.store.files import remove_folder
+from bisect_rocm.store.store import Store
+
+# apt hands its downloads to a user that a namespace with one id does not have.
+APT_AS_ROOT = """d=/etc/apt/apt.conf.d; mkdir -p $d && echo 'APT::Sandbox::User "root";' >$d/99bisect-rocm"""
+
+_FILE = "image.sif"
+# A SIF is compressed as layers are, but at the quickest level.
+_SIF_OVER_LAYERS = 1.2
+_GONE = re.compile(r"MANIFEST_UNKNOWN|BLOB_UNKNOWN|NAME_UNKNOWN|no child with platform|404 Not Found")
+_CORRUPT = re.compile(r"error verifying|does not match requested digest|invalid checksum")
+_ABSENT = 9
+_PADDING = 10240  # the most that tar writes after an archive's end mark
+
+
+class ApptainerImages:
+    def __init__(self, program: Apptainer, store: Store, http: Http, progress: Progress) -> None:
+        self.program, self.store, self.http, self.progress = program, store, http, progress
+        self._layers = cache(partial(registry.layers, http))
+        self._mounts: bool | None = None  # whether this user can mount a SIF
+        self._unpacked: dict[Path, Path] = {}
+        self._scratch = ExitStack()
+
+    def pull(self, reference: str, digest: str) -> Image:
+        digest = digest or self._pulled(reference) or registry.digest(self.http, reference)
+        base = Image(id=f"sif:{digest}", reference=reference, digest=digest)
+        with self.store.lock(_key(base)):
+            if self.store.manifest(_key(base)) is None:
+                with self.store.scratch() as folder:
+                    self._download(base, folder / _FILE)
+                    self._keep(base, folder / _FILE, reference)
+        self.store.save(f"pulled-sif:{reference}", {}, reference, {"digest": digest})
+        return replace(base, prefix=self._shell(self.path(base), FIND_PREFIX).strip())
+
+    def has(self, reference: str) -> bool:
+        return bool(self._pulled(reference))
+
+    def missing(self, references: Sequence[str]) -> Size:
+        """Images share no layers here."""
+        absent = [reference for reference in dict.fromkeys(references) if not self.has(reference)]
+        download = sum(size for reference in absent for _, size in self._layers(reference))
+        return Size(download, int(download * _SIF_OVER_LAYERS))
+
+    def path(self, base: Image) -> Path:
+        """What to run: the SIF, or where the user may not mount one, its files."""
+        file = self._file(base)
+        if self._mounts is None:
+            code, output = self.program.call([*EXEC, *AS_USER, file, "/bin/true"])
+            self._mounts = code == 0 or "fuse" not in output.lower()
+            if not self._mounts:
+                self.progress.warn(
+                    "Apptainer can't mount images without /dev/fuse and squashfuse, so they are unpacked "
+                    "while the hunt runs. That takes disk beyond --disk-limit."
+                )
+        if self._mounts:
+            return file
+        for pruned in [other for other in self._unpacked if not other.exists()]:
+            remove_folder(self._unpacked.pop(pruned))
+        if file not in self._unpacked:
+            folder = self._scratch.enter_context(self.store.scratch()) / "root"
+            self._convert(base, ["--sandbox", folder, file])
+            self._unpacked[file] = folder
+        return self._unpacked[file]
+
+    def read(self, base: Image, path: str) -> BinaryIO | None:
+        script = f'[ -e "$1/$2" ] || exit {_ABSENT}; exec tar -C "$1" -cf - "$2"'
+        command = [*self.program.command, *EXEC, *AS_USER, str(self.path(base)), "/bin/sh", "-c", script]
+        stream = io.BufferedReader(_Output([*command, "sh", *posixpath.split(path)], self.program.env, base))
+        if stream.peek(1):
+            return stream
+        stream.close()
+        return None
+
+    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
+        recipe = json.dumps([base.id, script, [file.name for file in files]])
+        derived = replace(base, id=f"sif:base-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}")
+        with self.store.lock(_key(derived)):
+            if self.store.manifest(_key(derived)) is None:
+                # A script that is content with the read-only image needs neither root nor a copy.
+                if self.program.call([*EXEC, *AS_USER, self.path(base), "/bin/sh", "-c", script]) == (0, ""):
+                    return base
+                if not retrying()(self._build, base, derived, script, files):
+                    return base
+        return replace(derived, installed=tuple((self.store.meta(_key(derived)) or {})["installed"]))
+
+    def close(self) -> None:
+        self._unpacked.clear()
+        self._scratch.close()
+
+    def _pulled(self, reference: str) -> str:
+        digest = str((self.store.meta(f"pulled-sif:{reference}") or {}).get("digest", ""))
+        return digest if self.store.meta(f"image:sif:{digest}") is not None else ""
+
+    def _file(self, base: Image) -> Path:
+        if (manifest := self.store.manifest(_key(base))) is None:
+            raise MachineError(f"The image of {base.reference} was removed from the cache while in use.")
+        return self.store.path(manifest[_FILE])
+
+    def _keep(self, base: Image, file: Path, label: str, installed: Sequence[str] = ()) -> None:
+        self.store.save(_key(base), {_FILE: self.store.add_file(file)}, label, {"installed": installed})
+
+    def _shell(self, image: Path, script: str) -> str:
+        code, output = self.program.call([*EXEC, *AS_USER, image, "/bin/sh", "-c", script])
+        if code:
+            raise MachineError(
+                f"Apptainer can't start a container: {last_words(output)}. It needs user namespaces or its "
+                "setuid installation; ask the administrator, or use --runner host."
+            )
+        return output
+
+    @cached_property
+    def _quickly(self) -> list[str]:
+        """Level 1 in place of 9: a ninth of the CPU time for a file that is a ninth larger. From 1.4 on."""
+        # Root's images must be like everyone else's, with one owner and no device nodes.
+        plain = "" if os.geteuid() else " -all-root -action exclude@type(c)||type(b)"
+        known = "--mksquashfs-args" in self.program.call(["build", "--help"])[1]
+        return ["--mksquashfs-args", f"-Xcompression-level 1{plain}"] if known else []
+
+    def _try_converting(self, base: Image, arguments: Sequence[str | Path]) -> str:
+        """Apptainer's complaint, if any."""
+        with ExitStack() as stack:
+            env = {}
+            # Sites point this at a local disk, where unpacking is far quicker than in a shared cache.
+            if os.path.isdir(local := os.environ.get("APPTAINER_TMPDIR", "")):
+                env["APPTAINER_TMPDIR"] = tempfile.mkdtemp(prefix="bisect-rocm-", dir=local)
+                stack.callback(remove_folder, env["APPTAINER_TMPDIR"])
+            code, output = self.program.call(["build", "--force", *arguments], env)
+        if code and re.search(r"(?i)no space left|quota exceeded", output):
+            raise MachineError(
+                f"The disk filled up with {base.reference}. Free some, or point BISECT_ROCM_CACHE or "
+                "APPTAINER_TMPDIR at a larger one."
+            )
+        return (last_words(output) or f"exit {code}") if code else ""
+
+    def _convert(self, base: Image, arguments: Sequence[str | Path]) -> None:
+        if cause := self._try_converting(base, arguments):
+            raise MachineError(f"Apptainer can't convert {base.reference}: {cause}. Check its installation.")
+
+    def _download(self, base: Image, file: Path) -> None:
+        host, repository, _ = parse_reference(base.reference)
+        plain = ["--no-https"] if is_loopback(host) else []
+        arguments = [*self._quickly, *plain, str(file), f"docker://{host}/{repository}@{base.digest}"]
+        corrupt = 0
+
+        def attempt() -> None:
+            nonlocal corrupt
+            cause = self._try_converting(base, arguments)
+            corrupt += bool(_CORRUPT.search(cause))
+            if _GONE.search(cause) or corrupt > 1:
+                raise Unavailable(f"{base.reference} can't be pulled: {cause}.")
+            if re.search("DENIED|UNAUTHORIZED", cause):
+                raise MachineError(
+                    f"{base.reference} can't be pulled: {cause}. "
+                    "Check the name, or run `apptainer registry login`."
+                )
+            if cause:
+                raise Transient(f"Pulling {base.reference} failed: {cause}.")
+
+        retrying()(attempt)
+
+    def _build(self, base: Image, derived: Image, script: str, files: Sequence[Path]) -> bool:
+        with self.store.scratch() as folder:
+            root = folder / "root"
+            self._convert(base, ["--sandbox", root, self._file(base)])
+            # A writable container gets no mount points made for it, so only /tmp can take the files.
+            (folder / "tmp").mkdir()
+            names = [f"/tmp/{number}.deb" for number in range(len(files))]
+            start = [*EXEC, "--writable", "--no-mount", "home", "--pwd", "/", "--workdir", str(folder)]
+            for file, name in zip(files, names, strict=True):
+                (folder / name.lstrip("/")).touch()
+                start += bind(file, name)
+            # The host's fakeroot library does not load in an image with an older C library.
+            for rights in (as_root(fake_owners=True), as_root()):
+                shell = [*start, *rights, str(root), "/bin/sh", "-c"]
+                code, output = self.program.call([*shell, APT_AS_ROOT])
+                if code == 0:
+                    break
+            else:
+                raise MachineError(
+                    f"{base.reference} lacks packages that ROCm needs, and installing them takes user "
+                    f"namespaces, which Apptainer can't use here: {last_words(output)}. "
+                    "Name an image that has them with --base-image."
+                )
+            installed = installed_by(base, *self.program.call([*shell, script, "sh", *names]))
+            if installed:
+                self._convert(base, [*self._quickly, folder / _FILE, root])
+                self._keep(derived, folder / _FILE, f"base on {base.reference}", installed)
+        return bool(installed)
+
+
+def _key(base: Image) -> str:
+    return f"image:{base.id}"
+
+
+class _Output(io.RawIOBase):
+    """A command's output. If the command fails, reading does, so that no cut archive passes for whole."""
+
+    def __init__(self, command: Sequence[str], env: dict[str, str], base: Image) -> None:
+        self._base = base
+        self._errors: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this stream
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=self._errors, env=env
+        )
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        assert self._process.stdout
+        length = os.readv(self._process.stdout.fileno(), [buffer])
+        if not length:
+            self._check()
+        return length
+
+    def _check(self) -> None:
+        if self._process.returncode is None and self._process.wait() not in (0, _ABSENT):
+            self._errors.seek(0)
+            cause = last_words(self._errors.read().decode(errors="replace"))
+            raise Transient(f"Reading {self._base.reference} failed: {cause}.")
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        assert self._process.stdout
+        super().close()
+        with self._errors, self._process:
+            # A reader stops at the archive's end mark, and tar says only after it that a file was unreadable.
+            if len(self._process.stdout.read(_PADDING + 1)) <= _PADDING:
+                self._check()

@@ -1,0 +1,1 @@
+"""What a hunt stores: its records, and the file that they are appended to."""

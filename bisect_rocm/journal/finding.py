@@ -1,0 +1,132 @@
+"""What a hunt has concluded. The journal holds one after each stage, and the last one counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.outcomes import Outcome
+
+Status = Literal["found", "range", "not_reproduced", "fails_on_good", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that differs across a boundary. An empty side means that it is absent there."""
+
+    name: str
+    good: str
+    bad: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit:
+    name: str
+    good_version: str
+    bad_version: str
+    # Whether a failing run loaded one of its libraries; None if it has none.
+    loaded: bool | None
+    # Some of the files that differ, if it has no version to go by.
+    files: tuple[str, ...] = ()
+    # Known only where the release names its sources.
+    repository: str = ""
+    good_commit: str = ""
+    bad_commit: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Swap:
+    """One of the two confirmations. Without passes or failures it confirms nothing."""
+
+    stack: Stack
+    failures: int
+    passes: int
+    # One for each run that ended neither in the target nor as the good side does.
+    others: tuple[Outcome, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blame:
+    """The result of the component stage."""
+
+    culprits: tuple[Culprit, ...] = ()
+    # Why there is no culprit, as a sentence.
+    reason: str = ""
+    # The culprits can't be swapped one by one, so any of them may be at fault.
+    group: bool = False
+    # Each of these sets brings the failure by itself; its members are all needed.
+    sets: tuple[tuple[str, ...], ...] = ()
+    # Swapped only so that a culprit would load.
+    needs: tuple[str, ...] = ()
+    confidence: float | None = None
+    forward: Swap | None = None  # the good side plus the set
+    reverse: Swap | None = None  # the bad side minus the set
+    acts_at: Literal["build", "run", "both"] | None = None
+    # The failure follows the base, whichever ROCm is on it.
+    base_at_fault: bool = False
+    # The components that were compared and differ in content, with their versions.
+    changed: tuple[Change, ...] = ()
+    # What each library has GPU code for, where the bad side lacks this GPU and the good side does not.
+    lost_gpu_code: tuple[Change, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transition:
+    """A change of outcome, from older to newer."""
+
+    # None when untested releases hide where it happens; `suspects` always lists the candidates.
+    release: str | None
+    suspects: tuple[str, ...]
+    before: Outcome
+    after: Outcome
+    components: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    good: float
+    bad: float
+    noise: float
+    # A run is `slow` when its value is on the bad level's side of this. None if the ends don't differ.
+    threshold: float | None
+    # The median of this many runs is one piece of evidence.
+    repeats: int
+
+    def is_slow(self, value: float) -> bool:
+        return self.threshold is not None and (value - self.threshold) * (self.bad - self.good) > 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    status: Status
+    # Why the status is not `found`, as a sentence.
+    reason: str = ""
+    # The commonest first; more than one if the bad end shows them by turns.
+    target: tuple[Outcome, ...] = ()
+    last_good: str | None = None
+    first_bad: str | None = None
+    first_fixed: str | None = None
+    suspects: tuple[str, ...] = ()
+    confidence: float | None = None
+    # The share of runs that failed on the bad side.
+    rate: float | None = None
+    # For not_reproduced: a failure this frequent would have shown.
+    ruled_out: float | None = None
+    budget_spent: bool = False
+    # The bad side's tree had only the packages that were asked for.
+    partial: bool = False
+    metric: Metric | None = None
+    # The nearest stacks without and with the target; the two ends if there is no boundary.
+    good_stack: Stack | None = None
+    bad_stack: Stack | None = None
+    blame: Blame | None = None
+    # Outside ROCm's tree: the OS, Python, Python packages and the distribution's packages.
+    also_changed: tuple[Change, ...] = ()
+    # ROCm libraries that ran from pip wheels or the reproducer's folder, with checksums; equal ones too.
+    bundled: tuple[Change, ...] = ()
+    transitions: tuple[Transition, ...] = ()
+    # For --check-latest: the newest release, and whether it shows the target (None: untestable).
+    latest: str | None = None
+    latest_fails: bool | None = None
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,46 @@
+"""--max-runs and --max-time."""
+
+from __future__ import annotations
+
+import time
+
+from bisect_rocm.journal.records import Concluded, Run
+from bisect_rocm.stacks.resources import Hunt
+
+
+class BudgetSpent(Exception):
+    """No further run is allowed."""
+
+
+class Budget:
+    """A hunt that is resumed after it spent its budget gets the same again."""
+
+    def __init__(self, hunt: Hunt) -> None:
+        self._hunt = hunt
+        elapsed, self._granted = 0.0, 0.0
+        for record in hunt.journal.records:
+            if isinstance(record, Run):
+                elapsed = record.elapsed
+            elif isinstance(record, Concluded) and record.stage == "hunt":
+                self._granted = elapsed
+        self._began = time.monotonic() - elapsed
+
+    @property
+    def elapsed(self) -> float:
+        """The hunt's working time, without that between a stop and a resume."""
+        return time.monotonic() - self._began
+
+    def check(self) -> None:
+        options, max_time = self._hunt.options, self._hunt.checked.max_time
+        if options.max_runs and self._runs() >= options.max_runs:
+            raise BudgetSpent(f"--max-runs {options.max_runs} is spent")
+        if max_time and self.elapsed - self._granted >= max_time:
+            raise BudgetSpent(f"--max-time {options.max_time} is spent")
+
+    def _runs(self) -> int:
+        count = 0
+        for record in reversed(self._hunt.journal.records):
+            if isinstance(record, Concluded) and record.stage == "hunt":
+                break
+            count += isinstance(record, Run)
+        return count

@@ -1,0 +1,192 @@
+"""One stack's folder, tree and session, and the execution of single commands in it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_rocm.errors import MachineError
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.lab.loads import read_loads
+from bisect_rocm.lab.missing_files import LoadedFiles, in_wheel, sort_loads
+from bisect_rocm.lab.scripts import command as scripts
+from bisect_rocm.runners.runner import Exit, Image, Place, Session
+from bisect_rocm.stacks.release_files import ReleaseFiles
+from bisect_rocm.stacks.stack_tree import Tree, tree_of
+from bisect_rocm.store.files import remove_folder
+from bisect_rocm.store.tree import compose, damaged
+
+REPRODUCER = "reproducer"
+
+_LEAST_FREE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Executed:
+    exit: Exit
+    seconds: float
+    usage: LoadedFiles
+
+
+class Workspace:
+    """The working folder outlasts a move to another stack, which lets one build and another run."""
+
+    def __init__(self, supply: ReleaseFiles, folder: Path) -> None:
+        self.supply, self.hunt, self.root = supply, supply.hunt, folder
+        self.folder = folder / "stack"
+        self.step = self.folder / "step"
+        self.tree = Tree()
+        self.base: Image | None = None
+        self._stack: Stack | None = None
+        self._session: Session | None = None
+        self._generation = -1
+        folder.mkdir()
+        scripts.lay_out(self.folder)
+        _writable_copy(self.hunt.journal.folder / REPRODUCER, self.folder / "work")
+
+    @property
+    def session(self) -> Session:
+        assert self._session, "enter a stack first"
+        return self._session
+
+    def enter(self, stack: Stack) -> None:
+        """Open the stack, or bring its tree up to date with what is wanted now."""
+        if stack != self._stack:
+            self._leave()
+            self.base = self.supply.bases.get(stack)
+        if not self._session or self._generation != self.supply.generation:
+            self.tree = tree_of(self.supply, stack)
+            self._generation = self.supply.generation
+            if self.tree.files is not None:
+                compose(self.hunt.store, self.tree.files, self.root / "rocm", private=self.supply.private)
+        if not self._session:
+            place = Place(
+                base=self.base,
+                tree=self.root / "rocm" if self.tree.files is not None else self.tree.folder,
+                prefixes=self.tree.prefixes,
+                folder=self.folder,
+                shared=scripts.open_folder(self.hunt.scratch / "shared"),
+            )
+            self._stack, self._session = stack, self.hunt.runner.open(place)
+            self.empty_kernel_caches()
+
+    def execute(self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}) -> Executed:
+        session = self.session
+        remove_folder(self.step)
+        scripts.open_folder(self.step)
+        scripts.open_folder(self.step / "artifacts")
+        log.write_bytes(b"")
+        began = time.monotonic()
+        ended = session.execute(self._script(body, extra_env), log, timeout)
+        seconds = time.monotonic() - began if ended.seconds is None else ended.seconds
+        self._mend_the_store()
+        self._check_room(log)
+        asked = self.step / "asked"
+        tools = asked.read_text(errors="replace").split() if asked.is_file() else []
+        loads = read_loads(self.step.glob("loader.*"))
+        return Executed(
+            ended,
+            seconds,
+            sort_loads(loads, tools, session.roots, f"{session.folder}/work", self._is_foreign),
+        )
+
+    def interact(self, body: str) -> int:
+        code = self.session.interact(self._script(body, {}))
+        self._mend_the_store()
+        return code
+
+    def keep_artifacts(self, destination: Path) -> bool:
+        """Copy what the last command left for keeping, if it left anything."""
+        if not any((left := self.step / "artifacts").glob("*")):
+            return False
+        shutil.copytree(left, destination, symlinks=True, dirs_exist_ok=True, copy_function=_copy_if_plain)
+        return True
+
+    def empty_kernel_caches(self) -> None:
+        remove_folder(self.folder / "kernels")
+        scripts.open_folder(self.folder / "kernels")
+
+    def close(self) -> None:
+        self._leave()
+        remove_folder(self.root)
+
+    def _leave(self) -> None:
+        session, self._session, self._stack = self._session, None, None
+        if session:
+            session.close()
+
+    def _script(self, body: str, extra_env: Mapping[str, str]) -> str:
+        assert self._stack
+        began, session = self.hunt.journal.began, self.session
+        images_own = self.tree.files is None and self.tree.folder is None
+        env = scripts.environment(session, images_own=images_own, framework=began.reproducer.framework)
+        # Built once for each base, against its own C library.
+        built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
+        env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
+        if began.gfx_override:
+            env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
+        env |= scripts.compiler_variables(self._release_of("bin/hipcc", "hip/bin/hipcc"), began.gfx)
+        scripts.write_script(
+            self.folder / "command.sh", session, env, {**self.hunt.checked.env, **extra_env}, body
+        )
+        return f"{session.folder}/command.sh"
+
+    def _is_foreign(self, library: str) -> bool:
+        """From an install that a mix was copied from, or in place of one that only other releases have."""
+        if library.startswith(tuple(f"{prefix}/" for prefix in self.tree.prefixes)):
+            return True
+        if library.startswith(("/usr/lib", "/lib")) or in_wheel(library) or self.tree.files is None:
+            return False
+        name = f"lib/{os.path.basename(library)}"
+        return name not in self.tree.files and self.supply.any_has(name)
+
+    def _release_of(self, *paths: str) -> str:
+        """The release that gives the stack a file, which has one of these paths."""
+        assert self._stack
+        stack = self._stack
+        donated = self.supply.fetch(stack.donor) if stack.swapped else {}
+        swapped = any(path in donated.get(name, ()) for name in stack.swapped for path in paths)
+        return stack.donor if swapped else stack.release
+
+    def _check_room(self, log: Path) -> None:
+        """A command that filled a disk may have failed for that alone, and its traces may be cut short."""
+        images = self.hunt.runner.image_folder() if self.base else None
+        for folder in (self.folder, log.parent, images or self.folder):
+            if shutil.disk_usage(folder).free < _LEAST_FREE:
+                raise MachineError(f"The disk that holds {folder} is full. Free some space on it.")
+
+    def _mend_the_store(self) -> None:
+        """The host runner can't mount the tree read-only, and its files are links into the store."""
+        if self.base or self.tree.files is None:
+            return
+        if self.supply.private:
+            self._generation = -1  # composing again undoes whatever the command wrote
+        elif damaged(self.hunt.store, self.tree.files):
+            self.hunt.progress.warn("The reproducer writes to its ROCm tree, so each stack gets a copy.")
+            self.supply.private = True
+            for version in self.hunt.journal.plan:
+                self.supply.forget(version)
+
+
+def _writable_copy(source: Path, destination: Path) -> None:
+    shutil.copytree(source, destination, symlinks=True)
+    # The image's user may be anyone.
+    for folder, _, names in os.walk(destination):
+        os.chmod(folder, 0o777)
+        for path in (Path(folder, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(path.stat().st_mode | 0o666)
+
+
+def _copy_if_plain(source: str, destination: str) -> None:
+    """A pipe would block for ever, and another user's private file can't be read."""
+    if Path(source).is_file():
+        try:
+            shutil.copyfile(source, destination)
+        except PermissionError:
+            Path(destination).write_text("This artifact was not readable outside the stack.\n")

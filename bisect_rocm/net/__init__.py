@@ -1,0 +1,1 @@
+"""HTTP requests and downloads, and the waiting out of passing faults."""

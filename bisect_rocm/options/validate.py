@@ -1,0 +1,114 @@
+"""Check a hunt's options before anything is downloaded, and read the values that are text."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bisect_rocm.errors import UsageError
+from bisect_rocm.gpucode import check_gfx
+from bisect_rocm.options import Options
+from bisect_rocm.outcomes import check_patterns
+from bisect_rocm.quantities import parse_duration, parse_size
+from bisect_rocm.runners.runner import Mount
+from bisect_rocm.search import Settings
+
+MEASURED = ("time", "memory")
+
+_CHOICES = {
+    "source": ("auto", "image", "apt", "dir", "tarball"),
+    "runner": ("auto", "docker", "host", "apptainer"),
+    "match": ("same", "any"),
+}
+# An option that its source would ignore is a mistake about what is being tested.
+_SOURCES_OF = {
+    "image": ("image",),
+    "package": ("apt",),
+    "release": ("dir", "tarball"),
+    "tarball_index": ("tarball",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionValues:
+    settings: Settings
+    env: dict[str, str]
+    mounts: tuple[Mount, ...]
+    timeout: float | None
+    max_time: float | None
+    disk_limit: int | None
+
+
+def check(options: Options) -> OptionValues:
+    for name, choices in _CHOICES.items():
+        if (value := getattr(options, name)) not in choices:
+            raise UsageError(f"--{name} can't be {value!r}. Choose from {', '.join(choices)}.")
+    for name, sources in _SOURCES_OF.items():
+        if getattr(options, name) and options.source not in ("auto", *sources):
+            raise UsageError(
+                f"--{name.replace('_', '-')} does nothing with --source {options.source}. "
+                f"Leave it out, or use --source {' or '.join(sources)}."
+            )
+    if options.runner == "host" and (options.source == "image" or options.image or options.base_image):
+        raise UsageError("The host runner can't run images. Use --runner docker, or --source apt alone.")
+    if options.max_runs is not None and options.max_runs < 2:
+        raise UsageError(f"--max-runs {options.max_runs} can't even check both ends. Give at least 2.")
+    if options.gfx:
+        check_gfx(options.gfx)
+    regex = () if options.metric in (None, *MEASURED) else (options.metric or "",)
+    check_patterns((*options.bad_pattern, *options.good_pattern, *regex))
+    return OptionValues(
+        settings=Settings(options.confidence, options.deterministic),
+        env=dict(map(_variable, options.env)),
+        mounts=tuple(map(_mount, options.mount)),
+        timeout=None if options.timeout is None else parse_duration(options.timeout, "--timeout"),
+        max_time=None if options.max_time is None else parse_duration(options.max_time, "--max-time"),
+        disk_limit=None if options.disk_limit is None else parse_size(options.disk_limit, "--disk-limit"),
+    )
+
+
+def pinned(options: Options) -> Options:
+    """The options without what depends on this shell, so that the hunt resumes from anywhere."""
+    return replace(
+        options,
+        reproducer=options.reproducer and _absolute(options.reproducer),
+        apt_key=tuple(map(_absolute, options.apt_key)),
+        release=tuple(
+            re.sub(r"(?<==).+", lambda m: _absolute(m[0]), item, count=1) for item in options.release
+        ),
+        env=tuple("=".join(_variable(item)) for item in options.env),
+        mount=tuple(
+            f"{m.source}:{m.destination}{':rw' if m.writable else ''}" for m in map(_mount, options.mount)
+        ),
+    )
+
+
+def _absolute(text: str) -> str:
+    return text if "://" in text else os.path.abspath(os.path.expanduser(text))
+
+
+def _variable(item: str) -> tuple[str, str]:
+    name, equals, value = item.partition("=")
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in value:
+        raise UsageError(f"--env takes NAME=VALUE, and {name!r} is no variable's name.")
+    if name in ("ROCM_PATH", "LD_DEBUG", "LD_DEBUG_OUTPUT"):
+        raise UsageError(f"--env can't set {name}, which the hunt sets for each stack. Leave it out.")
+    if not equals and name not in os.environ:
+        raise UsageError(f"--env {name} has no value, and is not set here either. Write --env {name}=VALUE.")
+    return name, value if equals else os.environ[name]
+
+
+def _mount(item: str) -> Mount:
+    match = re.fullmatch(r"([^\0]+?):([^:\0]+?)(?::(ro|rw))?", item)
+    if not match or match[2] in ("ro", "rw"):
+        raise UsageError(f"--mount takes SRC:DST, or SRC:DST:rw to allow writing, not {item!r}.")
+    source, destination = Path(os.path.realpath(_absolute(match[1]))), os.path.normpath(match[2])
+    if not os.path.exists(source):
+        raise UsageError(f"--mount {item}: {source} does not exist. Create it, or correct the path.")
+    if destination in ("/", ".") or destination.split("/")[0] == "..":
+        raise UsageError(
+            f"--mount {item}: give a folder of its own as the destination, such as /data or data."
+        )
+    return Mount(source, destination, writable=match[3] == "rw")

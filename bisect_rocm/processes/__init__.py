@@ -1,0 +1,1 @@
+"""Run a command on this machine, with its output in a log."""

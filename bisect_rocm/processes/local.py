@@ -1,0 +1,76 @@
+"""Run a local command so that nothing it starts outlives it, or this process."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bisect_rocm.processes.output import KILL_GRACE, pump
+from bisect_rocm.runners.runner import Exit
+
+# Descendants inherit it, so it finds those that left the process group, even after a `kill -9` of the hunt.
+MARK = "BISECT_ROCM_MARK"
+
+# Standard input is a pipe that only this process holds open, so it closes however this process ends.
+# The command's own process group goes down with it then, and also when the command has ended.
+_GUARD = """
+exec 3<&0 </dev/null
+(read -r _ <&3; kill -9 0) >/dev/null 2>&1 &
+"$@" 3<&-
+echo $? >"$0"
+kill -9 0
+"""
+
+
+def run_local(
+    argv: Sequence[str], *, hunt: str, folder: Path, log: Path, timeout: float, env: Mapping[str, str]
+) -> Exit:
+    mark = f"{hunt}/{uuid.uuid4().hex}"
+    status = folder / "status"
+    status.unlink(missing_ok=True)
+    process = subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, str(status), *argv],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**env, MARK: mark},
+        start_new_session=True,
+    )
+    assert process.stdin and process.stdout
+    with process.stdin, process.stdout:
+        try:
+            finished = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None)
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            kill_marked(mark)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(KILL_GRACE)
+        if not finished:
+            pump(process.stdout.fileno(), log, KILL_GRACE, lambda: False)
+            return Exit(None, timed_out=True)
+    code = read_status(status)
+    # No status means that the command signalled its whole group, guard included.
+    return Exit(code if code is not None else 128 + abs(process.returncode))
+
+
+def read_status(path: Path) -> int | None:
+    try:
+        return int(path.read_text())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def kill_marked(mark: str) -> None:
+    """Kill this user's processes whose mark starts with `mark`."""
+    needle = f"\0{MARK}={mark}".encode()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{name}/environ", "rb") as environ:
+            if needle in b"\0" + environ.read():
+                os.kill(int(name), signal.SIGKILL)

@@ -1,0 +1,262 @@
+"""What report.md and report.html both show. Everything in it is redacted, and nothing is escaped yet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from bisect_rocm.journal.finding import Change, Culprit
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Prepared, Run
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.machine.facts import IN_KERNEL
+from bisect_rocm.outcomes import is_among
+from bisect_rocm.quantities import show_count, show_size
+from bisect_rocm.report import rows as tally
+from bisect_rocm.report import script as recipe
+from bisect_rocm.report import wording
+from bisect_rocm.report.hunt_files import read_ends, reproducer_texts
+from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.text import listing, span
+from bisect_rocm.report.upstream import GENERAL, Upstream, upstream
+from bisect_rocm.versions.version import Version
+
+# Of each of at most _LOGS logs, which keeps report.html near 1 MB at worst and its writing quick.
+_LOG_SIZE = 48_000
+_LOGS = 16
+
+
+class Witness(NamedTuple):
+    """A run whose output is shown."""
+
+    label: str
+    run: Run
+    outcome: str
+    log: str
+
+    @property
+    def note(self) -> str:
+        """Whose output it is, if not the reproducer's."""
+        early = wording.stopped_early(self.run)
+        return early and f"{early}; this is that step's output"
+
+    @property
+    def deciding(self) -> str:
+        outcome = self.run.outcome
+        return "\n".join(outcome.excerpt) or outcome.line or "\n".join(self.log.splitlines()[-8:])
+
+
+class Confirmation(NamedTuple):
+    label: str
+    stack: Stack
+    result: str
+    # Those of the culprits that stayed as on the good side, if the stack's name does not tell.
+    without: str
+
+    @property
+    def mix(self) -> str:
+        return f"{self.stack}, but not {self.without}" if self.without else str(self.stack)
+
+
+class ReportView:
+    def __init__(self, raw: Journal, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self.journal = journal = redactor.journal(raw)
+        self.began = journal.began
+        self.finding = tally.finding_of(journal)
+        self.sentence = wording.sentence(journal)
+        self.headline = wording.headline(journal)
+        self.title = wording.title(journal)
+        self.facts = wording.facts(journal)
+        if not journal.concluded:
+            self.facts.insert(0, wording.Fact("Why", tally.UNFINISHED))
+        self.rows = tally.rows(journal)
+        self.good = self.finding.good_stack or Stack(self.began.good)
+        self.bad = self.finding.bad_stack or Stack(self.began.bad)
+        self.command = recipe.tool_command(self.began)
+        self.reproducer = {redactor.text(n): redactor.text(text) for n, text in reproducer_texts(raw).items()}
+
+    @cached_property
+    def culprits(self) -> list[tuple[Culprit, Upstream]]:
+        culprits = self.finding.blame.culprits if self.finding.blame else ()
+        return [(culprit, upstream(culprit, self.good.release, self.bad.release)) for culprit in culprits]
+
+    @property
+    def tracker(self) -> str:
+        trackers = {found.tracker for _, found in self.culprits}
+        return trackers.pop() if len(trackers) == 1 else GENERAL
+
+    def stretches(self, most: int) -> list[tally.Stretch]:
+        return tally.stretches(self.rows, self.finding, self.bad.release, most)
+
+    @cached_property
+    def mixes(self) -> list[tuple[Stack, dict[str, int]]]:
+        return [
+            (stack, tally.count(runs, self.finding))
+            for stack, runs in self.journal.runs.items()
+            if not tally.is_release(stack, runs)
+        ]
+
+    def worse(self, release: str, other: str) -> bool:
+        """Whether `release` is the nearer of the two to the bad end."""
+        return (Version.parse(release) > Version.parse(other)) != self.began.seeks_fix
+
+    @property
+    def confirmations(self) -> list[Confirmation]:
+        blame = self.finding.blame
+        swaps = [("Good plus the set", blame.forward), ("Bad minus the set", blame.reverse)] if blame else []
+        return [
+            Confirmation(
+                label,
+                swap.stack,
+                wording.swap_result(swap),
+                listing([c.name for c, _ in self.culprits if c.name not in swap.stack.swapped]),
+            )
+            for label, swap in swaps
+            if swap
+        ]
+
+    @property
+    def changes(self) -> list[tuple[str, tuple[Change, ...]]]:
+        finding = self.finding
+        tables = [
+            ("Outside ROCm", finding.also_changed),
+            ("ROCm libraries from pip wheels or the reproducer's folder", finding.bundled),
+            ("ROCm components that differ in content", finding.blame.changed if finding.blame else ()),
+        ]
+        return [table for table in tables if table[1]]
+
+    @cached_property
+    def sides(self) -> list[Witness]:
+        """The good side's run, then the bad side's."""
+        sides = (("Good side", self._telling(self.good, False)), ("Bad side", self._telling(self.bad, True)))
+        return [self._witness(label, run) for label, run in sides if run]
+
+    @cached_property
+    def traces(self) -> list[Witness]:
+        latest = {run.stack: run for run in self.journal.all(Run) if run.stage == "trace"}
+        return [self._witness("Traced rerun", run) for run in list(latest.values())[:4]]
+
+    @cached_property
+    def witnesses(self) -> list[Witness]:
+        """The sides, the traces, the two confirmations, and one run of each other kind of outcome."""
+        shown = [*self.sides, *self.traces]
+        for confirmation in self.confirmations:
+            if run := self._telling(confirmation.stack, confirmation.label.startswith("Good")):
+                shown.append(self._witness(confirmation.label, run))
+        seen = {(each.outcome, each.run.outcome.signature) for each in shown}
+        for run in self.journal.all(Run):
+            kind = (tally.outcome_of(run, self.finding), run.outcome.signature)
+            if kind not in seen and len(shown) < _LOGS:
+                seen.add(kind)
+                shown.append(self._witness("Other outcome", run))
+        return shown
+
+    @cached_property
+    def script(self) -> str:
+        def expected(stack: Stack) -> str:
+            counts = tally.count(self.journal.runs.get(stack, ()), self.finding)
+            return f"the hunt saw {tally.show_counts(counts)}" if counts else "not run"
+
+        return recipe.plain_script(
+            self.journal, [(stack, expected(stack)) for stack in (self.good, self.bad)]
+        )
+
+    @property
+    def script_note(self) -> str:
+        sources = {self.journal.plan[stack.release].source for stack in (self.good, self.bad)}
+        notes = ["Run it in the folder that holds reproducer/."]
+        if self.began.runner == "host":
+            notes.append("The hunt ran on the host, with no image, and so does this.")
+        if "apt" in sources:
+            notes.append("It unpacks the very packages that ran, though not quite as the hunt laid them out.")
+        if "dir" in sources:
+            notes.append("It needs the same ROCm installs at the same paths.")
+        if self.began.options.registry:
+            notes.append("The images came through a mirror; drop its name to pull them from Docker Hub.")
+        return " ".join(notes)
+
+    @property
+    def machine(self) -> dict[str, str]:
+        facts, runs = self.began.machine, list(self.journal.all(Run))
+        gpus = [_gpu(gpu) for gpu in facts.get("gpus") or ()] or sorted({run.gpu for run in runs} - {""})
+        none = "none used (--gpu none)" if self.began.options.gpu == "none" else listing(self.began.gfx)
+        hottest = max(
+            (run for run in runs if run.temperature), key=lambda r: r.temperature or 0, default=None
+        )
+        driver, nodes = facts.get("driver") or "", {run.node for run in runs if run.node}
+        return {
+            "Operating System": facts.get("os") or "",
+            "CPU": facts.get("cpu") or "",
+            "GPU": listing(gpus) or none,
+            "gfx target": listing(self.began.gfx),
+            "HSA_OVERRIDE_GFX_VERSION": self.began.gfx_override or "",
+            "Kernel": facts.get("kernel") or "",
+            "amdgpu driver": "the kernel's own" if driver == IN_KERNEL else driver,
+            "Firmware": ", ".join(f"{name} {version}" for name, version in facts.get("firmware", {}).items()),
+            "Peak temperature": f"{hottest.temperature:.0f} °C, in run {hottest.number}" if hottest else "",
+            "Runner": self.began.runner + (f", on {show_count(len(nodes), 'node')}" if nodes else ""),
+        }
+
+    @property
+    def versions(self) -> str:
+        if self.finding.status == "range":
+            return (
+                f"{self.bad.release} (works in {self.good.release}; suspects: {span(self.finding.suspects)})"
+            )
+        if self.finding.status == "found":
+            other = "fixed in" if self.began.seeks_fix else "last good:"
+            return f"{self.bad.release} ({other} {self.good.release})"
+        return f"{self.began.good} and {self.began.bad}"
+
+    @property
+    def rocminfo(self) -> Prepared | None:
+        """The bad side's, if it could run there."""
+        records = [record for record in self.journal.all(Prepared) if record.rocminfo.strip()]
+        return max(
+            records, key=lambda record: (record.stack == self.bad, record.stack == self.good), default=None
+        )
+
+    @property
+    def kernel_log(self) -> Run | None:
+        runs = [run for run in self.journal.all(Run) if run.kernel_log and run.outcome.name != "pass"]
+        return max(runs, key=lambda run: run.stack == self.bad, default=None)
+
+    @property
+    def limits(self) -> Iterator[str]:
+        """What the hunt can't rule out."""
+        finding = self.finding
+        yield "Every run shared this machine's kernel driver, firmware and hardware, so they may play a part."
+        if finding.status in ("found", "range") and any(not row.runs for row in self.rows):
+            yield "The search assumes one boundary; releases that were not run could differ."
+        if self.began.options.deterministic:
+            yield "With --deterministic each step had one run, so an intermittent failure would mislead it."
+        if finding.partial:
+            yield "The bad side had only the packages that its runs asked for, not a whole install."
+        if finding.also_changed and not self.culprits:
+            yield "More than ROCm changed at the boundary, and any of it may be the cause."
+        if self.culprits:
+            yield "A component whose change brings the failure may only be exposing a bug elsewhere."
+
+    def _telling(self, stack: Stack, failing: bool) -> Run | None:
+        """The run that shows best what this stack does."""
+        runs = self.journal.runs.get(stack) or next(
+            (row.runs for row in self.rows if row.version == stack.release and stack.whole), []
+        )
+
+        def rank(run: Run) -> tuple[bool, bool]:
+            name = tally.outcome_of(run, self.finding)
+            target = name == "slow" or is_among(run.outcome, self.finding.target)
+            return target == (failing or self.finding.status == "fails_on_good"), (name != "pass") == failing
+
+        return max(runs, key=rank, default=None)
+
+    def _witness(self, label: str, run: Run) -> Witness:
+        log = read_ends(self.journal.folder, run.log, _LOG_SIZE) or ""
+        return Witness(label, run, tally.outcome_of(run, self.finding), self._redactor.text(log))
+
+
+def _gpu(gpu: dict[str, Any]) -> str:
+    details = ", ".join(filter(None, (gpu.get("gfx"), gpu.get("vram") and show_size(gpu["vram"]))))
+    return f"{gpu.get('name', 'AMD GPU')} ({details})" if details else str(gpu.get("name", ""))

@@ -1,0 +1,1 @@
+"""Copy the user's reproducer, and work out how to run it."""

@@ -1,0 +1,1 @@
+"""Releases from folders on this machine."""

@@ -1,0 +1,1 @@
+"""Turn the releases of a stack into something that can be run: a base and a ROCm tree."""

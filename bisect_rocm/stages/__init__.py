@@ -1,0 +1,1 @@
+"""Decide what a hunt runs next, and what its runs amount to."""

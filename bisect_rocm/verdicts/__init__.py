@@ -1,0 +1,1 @@
+"""Judge whether a run shows the failure that is hunted."""
