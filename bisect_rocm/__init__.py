@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bisect_rocm.errors import BisectError
+from bisect_rocm.tool_version import __version__ as __version__
 
 __all__ = ["BisectError", "classify_log", "load_report", "run_hunt"]
-__version__ = "0.1.0"
 
 # Each function imports what it needs, because the command line imports this module before `--help`.
 
@@ -29,7 +29,7 @@ def run_hunt(reproducer: str | os.PathLike[str], *, good: str, bad: str, **optio
 
 
 def load_report(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The report.json of a hunt, given that file or the hunt's folder."""
+    """Return the report.json of a hunt, given that file or the hunt's folder."""
     from bisect_rocm.report import load_report
 
     return load_report(Path(path))
@@ -38,7 +38,7 @@ def load_report(path: str | os.PathLike[str]) -> dict[str, Any]:
 def classify_log(
     log: str | os.PathLike[str], *, exit_code: int | None = None, timed_out: bool = False
 ) -> dict[str, str]:
-    """The `outcome`, `signature`, `explanation` and `hint` of a saved log."""
+    """Return the `outcome`, `signature`, `explanation` and `hint` of a saved log."""
     from bisect_rocm.outcomes import classify
 
     found = classify(Path(log), exit_code=exit_code, timed_out=timed_out)

@@ -30,7 +30,7 @@ def pause(seconds: float = 0) -> None:
 
 
 def parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 6) -> list[R]:
-    """`map`, started in order. The first error is raised at once, and the rest is abandoned."""
+    """Map a function over items in threads. The first error is raised at once, and the rest is abandoned."""
     waiting = deque(enumerate(items))
     count = len(waiting)
     if count < 2:

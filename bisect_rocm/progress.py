@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Progress:
-    """Says nothing; the command line overrides it. Any thread may call any method."""
+    """Takes messages from any thread, and drops them. The command line overrides it to show them."""
 
     def say(self, message: str) -> None:
         pass
@@ -16,12 +16,12 @@ class Progress:
         pass
 
     def working(self, message: str) -> None:
-        """What is in hand now. The next call replaces it, and "" clears the display."""
+        """Show what is in hand now. The next call replaces it, and "" clears the display."""
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
-        """The releases so far: version, source and outcomes. The next call replaces it."""
+        """Show the releases so far: version, source and outcomes. The next call replaces it."""
 
     @contextmanager
     def download(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
-        """Yields a function to call with the length of each piece that arrives."""
+        """Show one download. The function that it yields takes the length of each piece that arrives."""
         yield lambda _: None

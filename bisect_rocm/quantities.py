@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from bisect_rocm.errors import UsageError
 
@@ -11,8 +12,16 @@ _SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 8
 _DURATION_PART = rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})\s*"
 
 
+@dataclass(frozen=True)
+class Size:
+    """What fetching something adds, in bytes."""
+
+    download: int = 0
+    disk: int = 0
+
+
 def parse_duration(text: str, flag: str) -> float:
-    """Seconds from 90, 90s, 10m or 1h30m."""
+    """Read 90, 90s, 10m or 1h30m as seconds."""
     spelt = text.strip().lower()
     seconds = 0.0
     if re.fullmatch(_NUMBER, spelt):
@@ -25,7 +34,7 @@ def parse_duration(text: str, flag: str) -> float:
 
 
 def parse_size(text: str, flag: str) -> int:
-    """Bytes from 500M, 50GB or 1.5TiB."""
+    """Read 500M, 50GB or 1.5TiB as bytes."""
     match = re.fullmatch(rf"({_NUMBER})\s*(?:([kmgt])(i?))?b?", text.strip().lower())
     if not match:
         raise UsageError(f"{flag} {text!r} is not a size. Write one like 500MB or 80GB.")

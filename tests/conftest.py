@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from bisect_rocm.demo import STORY, story_packages, write_repository
-from bisect_rocm.demo import publish as repository
+from bisect_rocm.demo import publish as publishing
 from tests.rig import daemons, guard
 from tests.rig.cli import Cli
 from tests.rig.hunts import PATH, Hunter
@@ -52,7 +52,7 @@ def stay_on_loopback(trap):
 @pytest.fixture(scope="session", autouse=True)
 def build_each_package_once():
     """Most scenarios share most of their packages."""
-    built, build = {}, repository.deb
+    built, build = {}, publishing.deb
 
     def remembered(package):
         if package.padding:
@@ -60,7 +60,7 @@ def build_each_package_once():
         return built.get(repr(package)) or built.setdefault(repr(package), build(package))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(repository, "deb", remembered)
+        patch.setattr(publishing, "deb", remembered)
         yield
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import Options
-from bisect_rocm.options.config import load_options, options_from, read_config
+from bisect_rocm.options.config import load_options, options_from
+from bisect_rocm.options.yaml_nodes import read_config
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from bisect_rocm import __version__
 from bisect_rocm.cli.cache import cache
 from bisect_rocm.cli.classify import classify
 from bisect_rocm.cli.diff import diff
@@ -20,6 +19,7 @@ from bisect_rocm.cli.report import report
 from bisect_rocm.cli.sweep import sweep
 from bisect_rocm.cli.targets import targets
 from bisect_rocm.errors import BisectError, MachineError, explained
+from bisect_rocm.tool_version import __version__
 
 _HELP = """Find the ROCm release, and the component, that broke a program.
 

@@ -46,10 +46,10 @@ def diff(
     from dataclasses import asdict
 
     from bisect_rocm.cli.display import display, printable
-    from bisect_rocm.diff.difference import compare
+    from bisect_rocm.diff.difference import difference
 
     with display() as progress:
-        found = compare(first, second, options, progress)
+        found = difference(first, second, options, progress)
     print(json.dumps(asdict(found), indent=2) if as_json else printable("\n".join(_lines(found))))
 
 

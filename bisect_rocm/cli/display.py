@@ -22,7 +22,7 @@ _COLOURS = {"pass": "green", "": "dim"}
 
 
 def printable(text: str) -> str:
-    """Program output must not steer the terminal."""
+    """Replace control characters, so that a program's output can't steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 

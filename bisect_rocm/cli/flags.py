@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from bisect_rocm.options import Options
+from bisect_rocm.options import RUNNERS, Options, options_from_keywords
+from bisect_rocm.sources import SOURCES
 
 
 def flag(metavar: str, text: str, *choices: str) -> Any:
@@ -27,12 +28,8 @@ Good = Annotated[
     str | None, flag("VERSION", "A release that works. If it is newer than --bad, find the fix.")
 ]
 Bad = Annotated[str | None, flag("VERSION", "A release that fails.")]
-SourceFlag = Annotated[
-    str | None, flag("", "Where releases come from.", "auto", "image", "apt", "dir", "tarball")
-]
-RunnerFlag = Annotated[
-    str | None, flag("", "What runs the reproducer.", "auto", "docker", "host", "apptainer")
-]
+SourceFlag = Annotated[str | None, flag("", "Where releases come from.", "auto", *SOURCES)]
+RunnerFlag = Annotated[str | None, flag("", "What runs the reproducer.", *RUNNERS)]
 ImageFlag = Annotated[str | None, flag("REPO[:TAG-GLOB]", "The images to use, in place of the framework's.")]
 RegistryFlag = Annotated[str | None, flag("HOST[:PORT]", "A mirror of Docker Hub.")]
 AptUrl = Annotated[
@@ -53,10 +50,7 @@ Json = Annotated[bool, switch("--json", "Print JSON.")]
 
 
 def options_of(config: Path | None, flags: Mapping[str, object]) -> Options:
-    """`flags` are a command's parameters; those that were not given are None, False or empty."""
-    from dataclasses import fields
-
-    from bisect_rocm.options import Options, options_from_keywords
+    """Combine a config file with a command's flags. Those not given are None, False or empty."""
     from bisect_rocm.options.config import load_options
 
     names = {field.name for field in fields(Options)}

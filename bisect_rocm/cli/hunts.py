@@ -12,6 +12,7 @@ import typer
 from bisect_rocm.cli import flags
 from bisect_rocm.cli.flags import flag, switch
 from bisect_rocm.cli.report import where_reports_are
+from bisect_rocm.options import MATCHES
 
 if TYPE_CHECKING:
     from bisect_rocm.journal.journal import Journal
@@ -63,7 +64,7 @@ def run(
     timeout: Annotated[
         str | None, flag("90s|10m", "For one run. Default: 10m, or 5 times the good end's.")
     ] = None,
-    match: Annotated[str | None, flag("", "Hunt the bad end's failure, or any.", "same", "any")] = None,
+    match: Annotated[str | None, flag("", "Hunt the bad end's failure, or any.", *MATCHES)] = None,
     bad_pattern: Annotated[Texts, flag("REGEX", "Output that means failure. May repeat.")] = None,
     good_pattern: Annotated[Texts, flag("REGEX", "Output that a pass must have. May repeat.")] = None,
     metric: Annotated[str | None, flag("REGEX|time|memory", "Hunt a change in this number.")] = None,
@@ -165,4 +166,4 @@ def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | Non
     print(where_reports_are(journal.folder))
     if note:
         print(f"\n{note} {summary(journal).partition(chr(10))[0]}")
-    raise typer.Exit(0 if journal.concluded.finding.status in ("found", "range") else 1)
+    raise typer.Exit(0 if journal.concluded.finding.has_boundary else 1)

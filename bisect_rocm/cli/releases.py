@@ -31,8 +31,7 @@ def releases(
     import json
 
     from bisect_rocm.cli.display import display, printable
-    from bisect_rocm.hunt.announce import origin
-    from bisect_rocm.sources.listing import available
+    from bisect_rocm.sources.listing import available, origin
 
     with display() as progress:
         found = available(options, progress)

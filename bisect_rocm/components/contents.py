@@ -1,25 +1,14 @@
-"""The interface that every source implements."""
+"""What a release holds, in a form that is the same for every source."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from bisect_rocm.quantities import Size
 from bisect_rocm.store.manifest import Manifest
-from bisect_rocm.versions.version import Span, Version
-
-
-@dataclass(frozen=True)
-class Release:
-    """One ROCm version as one source provides it. The journal keeps it, so it is all plain text."""
-
-    version: Version
-    source: str  # image, apt, dir or tarball
-    location: str  # an image reference, a repository's URL, a folder, or a tarball's URL or path
-    # Whatever else the source knows: os, python, framework, suite.
-    details: Mapping[str, str] = field(default_factory=dict)
+from bisect_rocm.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -34,38 +23,38 @@ class Component:
     commit: str = ""
 
 
-@dataclass(frozen=True)
-class Size:
-    download: int = 0
-    disk: int = 0
-
-
 class Contents(ABC):
     """What one release holds."""
 
+    # Where its files are kept once they are fetched.
+    store: Store
     # Where the release expects to be installed, such as /opt/rocm-3.9.0.
     prefixes: tuple[str, ...]
     # The full set.
     components: Mapping[str, Component]
-    # Whether components are downloaded one by one, so that it pays to fetch only some.
-    on_demand: bool = False
+    # Whether package records told the components apart, and not just the names of the files.
+    recorded: bool = True
+    # Whether it is an install, with the links that maintainer scripts and ldconfig add to the packages.
+    installed: bool = True
+    # False if it may hold other projects' files too, as a conda environment does.
+    only_rocm: bool = True
 
     @abstractmethod
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:
         """Bring these components into the store. Raises Unavailable or MachineError."""
 
     def missing(self, names: Collection[str]) -> Size:
-        """What `fetch` would add."""
+        """Measure what `fetch` would add."""
         return Size()
 
     def keys(self, names: Collection[str]) -> list[str]:
-        """The store's keys for these components, so that they can be kept or dropped."""
+        """List the store's keys for these components, so that they can be kept or dropped."""
         return []
 
+    def urls(self, name: str) -> dict[str, str]:
+        """Say where each package of a component can be downloaded, without any login."""
+        return {}
 
-class Source(Protocol):
-    def releases(self, span: Span) -> list[Release]:
-        """The available releases in `span`, oldest first, one for each version."""
-
-    def contents(self, release: Release) -> Contents:
-        """Works on a release read back from a journal too, with no call of `releases` before it."""
+    def without(self, checksums: Collection[str]) -> Contents:
+        """Leave these packages out of `fetch` and `missing`, if packages come one by one."""
+        return self

@@ -33,6 +33,8 @@ DATABASE = re.compile(r"miopen(kernels|-hip)-gfx.*")
 
 
 class Name(NamedTuple):
+    """The parts of a package's name."""
+
     plain: str  # without the version, and for TheRock without the GPU
     version: str  # that of a side-by-side package, or ""
     gfx: str  # the GPU or family that it is for, or ""

@@ -19,6 +19,8 @@ _RPM_FORMAT = (
 
 
 class Installed(NamedTuple):
+    """One package, as the records of an install have it."""
+
     name: str
     version: str
     depends: list[str]
@@ -45,7 +47,7 @@ def dpkg_packages(status: str, listing: Callable[[str], str], prefixes: Collecti
 
 
 def conda_packages(store: Store, manifest: Manifest) -> Iterator[Installed]:
-    """A damaged record is passed over: its files are then told apart by name."""
+    """Read conda's records. A damaged one is passed over, and its files are told apart by name."""
     for path, entry in manifest.items():
         if re.fullmatch(r"conda-meta/[^/]+\.json", path) and not entry.link:
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):

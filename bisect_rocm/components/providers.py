@@ -11,19 +11,7 @@ from importlib import resources
 
 from bisect_rocm.components.contents import Component
 from bisect_rocm.components.package_names import META, component_name
-
-__all__ = [
-    "component_name",
-    "component_of",
-    "expand",
-    "home_of",
-    "is_foreign",
-    "is_rocm_library",
-    "least",
-    "provider",
-    "tools",
-    "with_companions",
-]
+from bisect_rocm.graphs import reachable
 
 Components = Mapping[str, Component]
 
@@ -80,7 +68,7 @@ _ASKED_FOR = {
 
 
 def component_of(path: str) -> str | None:
-    """For trees without package records. The names are today's, whatever the release."""
+    """Guess a file's component from its path. The names are today's, whatever the release."""
     parts = path.lower().split("/")
     if parts[-3:-1] == ["amdgcn", "bitcode"] or (len(parts) == 2 and parts[1].endswith(".amdgcn.bc")):
         return "rocm-device-libs"
@@ -101,7 +89,7 @@ def component_of(path: str) -> str | None:
 
 
 def home_of(path: str, components: Components) -> str | None:
-    """The component in which this release would keep a file or a folder of its tree."""
+    """Return the component in which this release would keep a file or a folder of its tree."""
     name = component_of(path) or component_of(f"{path}/")
     return _holder(_NAMED[name], components) if name in _NAMED else name
 
@@ -114,7 +102,7 @@ def is_rocm_library(filename: str) -> bool:
 
 
 def is_foreign(filename: str) -> bool:
-    """A library that programs look for and do without, and that is no part of ROCm."""
+    """Say whether this is a library that programs look for and do without, and no part of ROCm."""
     return bool(_FOREIGN.fullmatch(f"lib{_stem(filename)}"))
 
 
@@ -141,7 +129,7 @@ def provider(name: str, components: Components) -> str | None:
 
 
 def tools(components: Components) -> dict[str, str]:
-    """Tree path -> component, for the tools that this release is expected to have."""
+    """Map the path of each tool that this release is expected to have to its component."""
     return {path: found for row in _ROWS if (found := _holder(row, components)) for path in row["tools"]}
 
 
@@ -151,7 +139,7 @@ def least(components: Components) -> set[str]:
 
 
 def with_companions(names: Iterable[str], components: Components) -> set[str]:
-    """These components, and what they need that a run would not be seen to ask for."""
+    """Add to these components what they need and a run would not be seen to ask for."""
 
     def companions(name: str) -> Iterator[str]:
         for wanted in _NAMED[name]["with"] if name in _NAMED else ():
@@ -163,20 +151,13 @@ def with_companions(names: Iterable[str], components: Components) -> set[str]:
 
 
 def expand(names: Iterable[str], components: Components) -> set[str]:
-    """These packages' components and all that they depend on. Names that the release lacks are left out."""
+    """Add to these packages' components all that they depend on. Unknown names are left out."""
     wanted = (name if name in components else component_name(name, components) for name in names)
     return _closure(wanted, components, lambda name: components[name].depends)
 
 
 def _closure(names: Iterable[str], components: Components, step: Callable[[str], Iterable[str]]) -> set[str]:
-    found: set[str] = set()
-    waiting = list(names)
-    while waiting:
-        name = waiting.pop()
-        if name in components and name not in found:
-            found.add(name)
-            waiting += step(name)
-    return found
+    return reachable(names, lambda name: step(name) if name in components else ()) & components.keys()
 
 
 def _names(component: str) -> tuple[str, ...]:
@@ -194,7 +175,7 @@ def _stem(filename: str) -> str:
 
 
 def _shortenings(stem: str) -> list[str]:
-    """rocfft-device-0, rocfft-device, rocfft."""
+    """List a name and its shorter forms: rocfft-device-0, rocfft-device, rocfft."""
     return [stem, *(stem[: match.start()] for match in reversed(list(re.finditer("[-_.]", stem))))]
 
 

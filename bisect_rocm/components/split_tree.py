@@ -6,22 +6,20 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import BinaryIO
+from dataclasses import replace
 
 from bisect_rocm.components.contents import Component, Contents
-from bisect_rocm.components.package_names import split_name
-from bisect_rocm.components.package_records import Installed, conda_packages, dpkg_packages
-from bisect_rocm.components.providers import component_name, component_of
+from bisect_rocm.components.package_names import component_name, split_name
+from bisect_rocm.components.package_records import Installed, conda_packages
+from bisect_rocm.components.providers import component_of
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.store.elf import needed_libraries
-from bisect_rocm.store.manifest import Entry, Manifest
+from bisect_rocm.store.manifest import Manifest
+from bisect_rocm.store.merge import resolve_links
 from bisect_rocm.store.store import Store
-from bisect_rocm.store.unpack import unpack_tar
 
 OTHER = "other-files"
 _LIBRARY = re.compile(r"(?:^|/)(lib[^/]+?)\.so(?:\.(\d[^/]*))?$")
-_MOST_LINKS = 40  # as in Linux
-_OUTSIDE = "\x01/"  # stands for the prefix's parent folder while an image is unpacked
 _CONDA_NAMES = {"rocm-comgr": "comgr", "rocr-runtime": "hsa-rocr", "roct-thunk-interface": "hsakmt-roct"}
 
 Member = tuple[str, Installed]  # a package, after the name of its component
@@ -29,17 +27,27 @@ Load = Callable[[], tuple[Manifest, Sequence[Installed]]]
 
 
 class TreeContents(Contents):
-    """Invariant: each file is in exactly one component, but for conda's own records, which are in none."""
+    """The contents of a release that comes as one whole tree.
 
-    # Whether package records told the components apart.
-    recorded: bool
+    Invariant: each file is in exactly one component, but for conda's own records, which are in none.
+    """
+
     # The commit of each source repository, by its URL, if the release names them.
     commits: Mapping[str, str] = {}
 
-    def __init__(self, store: Store, key: str, label: str, prefixes: tuple[str, ...], load: Load) -> None:
-        """`load` brings the tree into the store. It is called only when the store lacks `key`."""
-        self._store, self._key, self._label, self._load = store, key, label, load
-        self.prefixes = prefixes
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        label: str,
+        prefixes: tuple[str, ...],
+        load: Load,
+        *,
+        only_rocm: bool = True,
+    ) -> None:
+        """Split the tree under `key`. If the store lacks it, `load` is called to bring it in."""
+        self.store, self._key, self._label, self._load = store, key, label, load
+        self.prefixes, self.only_rocm = prefixes, only_rocm
         manifest, packages = self._stored()
         self.manifest = {
             path: entry for path, entry in manifest.items() if not path.startswith("conda-meta/")
@@ -57,9 +65,17 @@ class TreeContents(Contents):
             for name, files in sorted(self._files.items())
         }
 
+    def set_commits(self, commits: Mapping[str, str], repositories: Mapping[str, str]) -> None:
+        """Note what the release was built from: each repository's commit, and each component's repository."""
+        self.commits = commits
+        self.components = dict(self.components) | {
+            name: replace(self.components[name], repository=url, commit=commits[url])
+            for name, url in repositories.items()
+        }
+
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:
         found = {name: self._files[name] for name in names}
-        if not all(self._store.sound(entry) for files in found.values() for entry in files.values()):
+        if not all(self.store.sound(entry) for files in found.values() for entry in files.values()):
             manifest, _ = self._stored()
             if any(manifest.get(path) != entry for files in found.values() for path, entry in files.items()):
                 raise Unavailable(f"{self._label} changed while it was in use.")
@@ -69,63 +85,15 @@ class TreeContents(Contents):
         return [self._key]
 
     def _stored(self) -> tuple[Manifest, Sequence[Installed]]:
-        with self._store.lock(self._key):
-            manifest = self._store.manifest(self._key)
+        with self.store.lock(self._key):
+            manifest = self.store.manifest(self._key)
             if manifest is not None:
                 return manifest, [
-                    Installed(*row) for row in (self._store.meta(self._key) or {}).get("installed", ())
+                    Installed(*row) for row in (self.store.meta(self._key) or {}).get("installed", ())
                 ]
             manifest, packages = self._load()
-            self._store.save(self._key, manifest, self._label, {"installed": packages})
+            self.store.save(self._key, manifest, self._label, {"installed": packages})
             return manifest, packages
-
-
-def image_contents(
-    store: Store, key: str, prefix: str, read: Callable[[str], BinaryIO | None]
-) -> TreeContents:
-    """`read` gives a path of the image as a tar stream, or None. `prefix` is its real ROCm folder."""
-    prefix = posixpath.normpath(prefix)
-    parent, top = posixpath.split(prefix)
-
-    def unpacked(path: str, relocate: Callable[[str], str | None]) -> Manifest:
-        stream = read(path)
-        if stream is None:
-            return {}
-        with stream:
-            return unpack_tar(store, stream, relocate)
-
-    def below_top(name: str) -> str:
-        first, _, rest = name.partition("/")
-        return rest if first == top else _OUTSIDE + name
-
-    def relinked(path: str, entry: Entry) -> Entry:
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(path), entry.link))
-        if target.startswith(_OUTSIDE):
-            target = posixpath.join(parent, target.removeprefix(_OUTSIDE))
-        for alias in (prefix, "/opt/rocm"):
-            if f"{target}/".startswith(f"{alias}/"):
-                return Entry(link=posixpath.relpath(target, posixpath.dirname(f"{alias}/{path}")))
-        return Entry(link=target) if target.startswith("/") else entry
-
-    def load() -> tuple[Manifest, list[Installed]]:
-        manifest = {
-            path: relinked(path, e) if e.link else e for path, e in unpacked(prefix, below_top).items()
-        }
-        if not manifest:
-            raise Unavailable(f"The image has no ROCm files in {prefix}, so its components can't be read.")
-        records = unpacked(
-            "/var/lib/dpkg", lambda name: name if name.endswith(("/status", ".list")) else None
-        )
-
-        def text(name: str) -> str:
-            entry = records.get(f"dpkg/{name}")
-            return store.path(entry).read_text("utf-8", "surrogateescape") if entry and not entry.link else ""
-
-        return manifest, dpkg_packages(
-            text("status"), lambda name: text(f"info/{name}"), [prefix, "/opt/rocm"]
-        )
-
-    return TreeContents(store, key, f"{prefix} of an image", (prefix,), load)
 
 
 def _members(packages: Sequence[Installed]) -> list[Member]:
@@ -141,7 +109,8 @@ def _recorded_owners(manifest: Manifest, members: Sequence[Member]) -> dict[str,
         for path in package.paths:
             if path not in manifest:  # a folder, or a file installed through a link to one
                 folder, base = posixpath.split(path)
-                path = posixpath.join(_follow(manifest, folder), base)
+                real = resolve_links(manifest, folder)
+                path = "" if real is None else posixpath.join(real, base)
             if path in manifest and owners.setdefault(path, name) != name and manifest[path].link:
                 shared.add(path)
     return {path: name for path, name in owners.items() if path not in shared}
@@ -151,25 +120,10 @@ def _split(manifest: Manifest, owners: Mapping[str, str]) -> dict[str, Manifest]
     files: dict[str, Manifest] = defaultdict(dict)
     for path, entry in manifest.items():
         name = owners.get(path)
-        if name is None and entry.link and (target := _follow(manifest, path)) in manifest:
+        if name is None and entry.link and (target := resolve_links(manifest, path)) and target in manifest:
             name = owners.get(target) or component_of(target)
         files[name or component_of(path) or OTHER][path] = entry
     return dict(files)
-
-
-def _follow(manifest: Manifest, path: str) -> str:
-    """Where `path` leads. It is no path of the tree if a link leaves it or goes in circles."""
-    done, waiting, links = "", path.split("/")[::-1], 0
-    while waiting:
-        step = posixpath.normpath(posixpath.join(done, waiting.pop()))
-        link = manifest[step].link if step in manifest else ""
-        if not link:
-            done = "" if step == "." else step
-        elif link.startswith("/") or (links := links + 1) > _MOST_LINKS:
-            return "/"
-        else:
-            waiting += link.split("/")[::-1]
-    return done
 
 
 def _from_records(members: Sequence[Member]) -> dict[str, Component]:

@@ -1,68 +1,132 @@
-"""Compare two releases by content, and order what differs so that mixes load."""
+"""Group and order the components that differ between two releases, so that mixes of them load."""
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from bisect_rocm.components.compare import Side
+from bisect_rocm.components import providers
+from bisect_rocm.components.compare import Fetched, Side, both_known, differing_files, gpu_code
 from bisect_rocm.gpucode.binaries import read_binary
 from bisect_rocm.gpucode.kpack import libraries_in
-from bisect_rocm.lab.loads import stem
-from bisect_rocm.stacks.release_files import ReleaseFiles
-from bisect_rocm.stacks.stack_tree import sides
-from bisect_rocm.store.elf import needed_libraries
+from bisect_rocm.graphs import reachable
+from bisect_rocm.journal.finding import Change, Culprit
+from bisect_rocm.journal.records import Run
+from bisect_rocm.store.elf import needed_libraries, stem
 from bisect_rocm.store.manifest import Manifest
 from bisect_rocm.store.store import Store
 
 Graph = Mapping[str, set[str]]
 
 
+# A build runs these, which the loader's log of a run can't show.
+_BUILD_TOOLS = ("hipcc", "clang++", "hip/hip_runtime.h")
+_FILES_NAMED = 20
+
+
 @dataclass(frozen=True)
 class SwapGroups:
-    """A unit is one component that differs, or several that can only be swapped together."""
+    """What differs between two releases. A group is one component, or several that only swap together."""
 
-    good: Side
-    bad: Side
-    # Dependencies first. A unit is named after its first member.
+    good: Fetched
+    bad: Fetched
+    # The stems of the libraries that ran on either.
+    loaded: Collection[str]
+    differing: Mapping[str, list[str]]
+    # Dependencies first. A group is named after its first member.
     members: dict[str, tuple[str, ...]]
     # The components that must be swapped for each one to link.
     requires: Graph
 
-    def components(self, units: Iterable[str]) -> tuple[str, ...]:
-        return tuple(sorted(name for unit in units for name in self.members[unit]))
+    def components(self, groups: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(name for group in groups for name in self.members[group]))
 
-    def links(self, units: Iterable[str]) -> bool:
-        """False if the mix would lack a library, which takes no run to find out."""
-        swapped = set(self.components(units))
+    def groups_with(self, components: Iterable[str]) -> set[str]:
+        wanted = set(components)
+        return {group for group, members in self.members.items() if wanted.intersection(members)}
+
+    def links(self, groups: Iterable[str]) -> bool:
+        """Say whether a mix has every library that it needs, which takes no run to find out."""
+        swapped = set(self.components(groups))
         return all(self.requires[name] <= swapped for name in swapped)
 
+    def changes(self) -> tuple[Change, ...]:
+        """List the components that differ, with their versions."""
+        return tuple(
+            Change(name, self.good.component(name).version, self.bad.component(name).version)
+            for name in self.components(self.members)
+        )
 
-def swap_groups(supply: ReleaseFiles, good: str, bad: str, loaded: Collection[str]) -> SwapGroups:
-    """`loaded` has the stems of the libraries that ran. The others' links don't constrain a mix."""
-    old, new = sides(supply, good, bad)
+    def in_use(self, *, builds: bool) -> set[str]:
+        """Name the components that runs were seen to load, and with `builds` those that compile."""
+        sides = (self.good.files, self.bad.files)
+        names = {
+            n for side in sides for n, files in side.items() if any(stem(p) in self.loaded for p in files)
+        }
+        if builds:
+            components = self.bad.contents.components
+            tools = {name for tool in _BUILD_TOOLS if (name := providers.provider(tool, components))}
+            names |= providers.with_companions(tools, components)
+        return names
 
-    def compared(name: str) -> bool:
-        # A package that was never asked for is not thereby absent.
-        pairs = ((old, good), (new, bad))
-        return all(name in side or name not in supply.contents(v).components for side, v in pairs)
+    def other_projects(self, group: str) -> list[str]:
+        """Name the members of a group that are no part of ROCm, and that its sonames merely drag along."""
+        members, sides = self.members[group], (self.good.files, self.bad.files)
+        ours = [n for n in members if any(providers.is_rocm_library(p) for s in sides for p in s.get(n, ()))]
+        return (
+            [name for name in members if name not in ours] if ours and not self.bad.contents.only_rocm else []
+        )
 
-    differing = {name for name in {*old, *new} if old.get(name, {}) != new.get(name, {})}
+    def lost_gpu_code(self, gfx: Sequence[str]) -> dict[str, list[Change]]:
+        """List, by component, the loaded libraries that lack code for this GPU on the bad side only."""
+        lost: dict[str, list[Change]] = {}
+        for name in self.components(self.members):
+            files = self.bad.files.get(name, {})
+            if any(stem(path) in self.loaded for path in files if ".so" in posixpath.basename(path)):
+                old, new = (
+                    gpu_code(s.contents.store, [s.files.get(name, {})]) for s in (self.good, self.bad)
+                )
+                for library in sorted(old.keys() & new.keys()):
+                    if any(new[library].lacks(gpu) and not old[library].lacks(gpu) for gpu in gfx):
+                        targets = (", ".join(side[library].targets) for side in (old, new))
+                        lost.setdefault(name, []).append(Change(library, *targets))
+        return lost
+
+    def culprit(self, name: str, failing: Iterable[Run]) -> Culprit:
+        """Describe a guilty component. `failing` are the runs of the mix that showed its guilt."""
+        old, new = self.good.component(name), self.bad.component(name)
+        libraries = {stem(path) for path in self.bad.files.get(name, {}) if ".so" in path}
+        return Culprit(
+            name=name,
+            good_version=old.version,
+            bad_version=new.version,
+            loaded=bool(libraries & _loaded_by(failing)) if libraries else None,
+            repository=new.repository or old.repository,
+            files=() if old.version or new.version else tuple(self.differing.get(name, ()))[:_FILES_NAMED],
+            good_commit=old.commit,
+            bad_commit=new.commit,
+        )
+
+
+def swap_groups(good: Fetched, bad: Fetched, runs: Iterable[Run]) -> SwapGroups:
+    """Group and order what differs. Only the libraries that `runs` loaded constrain a mix."""
+    old, new, store, loaded = good.files, bad.files, bad.contents.store, _loaded_by(runs)
+    differing = differing_files(good, bad)
     # A library whose kernels may have changed is a suspect, even if its own files are the same.
-    sharing = _sharing_kernels(supply.hunt.store, old, new, loaded)
-    changed = sorted(filter(compared, differing.union(*sharing)))
+    sharing = _sharing_kernels(store, old, new, loaded)
+    changed = sorted(set(differing).union(*(filter(partial(both_known, good, bad), g) for g in sharing)))
     old_holders, new_holders = _holders(old), _holders(new)
 
     def links(files: Manifest) -> set[str]:
         libraries = (e for path, e in files.items() if ".so" in path and not e.link and stem(path) in loaded)
-        return {soname for entry in libraries for soname in needed_libraries(supply.hunt.store.path(entry))}
+        return {soname for entry in libraries for soname in needed_libraries(store.path(entry))}
 
     requires: dict[str, set[str]] = {name: set() for name in changed}
     before: dict[str, set[str]] = {name: set() for name in changed}
     for name in changed:
-        component = supply.contents(bad).components.get(name)
-        before[name].update(component.depends if component else ())
+        before[name].update(bad.component(name).depends)
         for soname in links(new.get(name, {})) & new_holders.keys():
             (before if soname in old_holders else requires)[name].add(new_holders[soname])
     for name, files in old.items():
@@ -89,11 +153,15 @@ def swap_groups(supply: ReleaseFiles, good: str, bad: str, loaded: Collection[st
     groups = (
         tuple(other for other in order if other in reach[name] and name in reach[other]) for name in order
     )
-    return SwapGroups(old, new, {group[0]: group for group in groups}, reach)
+    return SwapGroups(good, bad, loaded, differing, {group[0]: group for group in groups}, reach)
+
+
+def _loaded_by(runs: Iterable[Run]) -> set[str]:
+    return {stem(path) for run in runs for path in run.loaded}
 
 
 def _sharing_kernels(store: Store, old: Side, new: Side, loaded: Collection[str]) -> list[set[str]]:
-    """For each .kpack archive that differs: its component, and those of the libraries with code in it."""
+    """List, for each .kpack archive that differs, its component and those with code in it."""
     groups = []
     for side, other in ((old, new), (new, old)):
         files = [(name, path, e) for name in side for path, e in side[name].items() if not e.link]
@@ -115,13 +183,5 @@ def _holders(side: Side) -> dict[str, str]:
 
 
 def _reach(graph: Graph) -> dict[str, set[str]]:
-    """Each node, with all that it leads to."""
-    reach = {}
-    for start in graph:
-        found, waiting = {start}, [start]
-        while waiting:
-            fresh = graph[waiting.pop()] - found
-            found |= fresh
-            waiting += fresh
-        reach[start] = found
-    return reach
+    """Map each node to all that it leads to."""
+    return {start: reachable([start], graph.__getitem__) for start in graph}

@@ -39,7 +39,7 @@ REPRODUCER = Path(__file__).with_name("train.py")
 
 class _QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
-        """The terminal belongs to the hunt's progress."""
+        """Say nothing, since the terminal belongs to the hunt's progress."""
 
 
 @contextmanager

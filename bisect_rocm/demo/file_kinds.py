@@ -46,6 +46,8 @@ class Script:
 
 @dataclass(frozen=True)
 class Link:
+    """A symbolic link."""
+
     target: str
 
 
@@ -71,7 +73,7 @@ def content(file: bytes | Library | Program | Script) -> bytes:
 
 
 def _fatbin(targets: Sequence[str]) -> str:
-    """C for a .hip_fatbin section that holds an offload bundle as ROCm 3.x wrote them."""
+    """Write the C for a .hip_fatbin section that holds an offload bundle as ROCm 3.x wrote them."""
     if not targets:
         return ""
     entries = {b"host-x86_64-unknown-linux": b""}

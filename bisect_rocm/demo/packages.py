@@ -16,6 +16,8 @@ from bisect_rocm.demo.file_kinds import File, Link, Script, content
 
 @dataclass(frozen=True)
 class Package:
+    """One stand-in package."""
+
     name: str
     version: str = "1.0"
     depends: str = ""  # as in a control file: "hip-base (= 3.5), comgr"
@@ -35,7 +37,7 @@ class Package:
 
 
 def archive(files: Mapping[str, File]) -> bytes:
-    """A gzipped tar file with an entry for every folder, as dpkg requires."""
+    """Return a gzipped tar file with an entry for every folder, as dpkg requires."""
     paths = {PurePosixPath(path.lstrip("/")): file for path, file in files.items()}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
@@ -57,7 +59,7 @@ def _mode(file: File | None) -> int:
 
 
 def deb(package: Package) -> tuple[str, bytes]:
-    """The package's control paragraph and its .deb file."""
+    """Return the package's control paragraph and its .deb file."""
     files = {posixpath.join(package.prefix, path): file for path, file in package.payload().items()}
     size = sum(len(content(file)) for file in files.values() if not isinstance(file, Link))
     fields = {
@@ -94,7 +96,7 @@ def _postinst(package: Package) -> dict[str, File]:
 
 
 def installed_files(packages: Iterable[Package]) -> dict[str, File]:
-    """What lies under the prefix once these packages are installed and configured."""
+    """Say what lies under the prefix once these packages are installed and configured."""
     files: dict[str, File] = {}
     for package in packages:
         if not package.decoy:
@@ -116,5 +118,5 @@ def write_files(folder: Path, files: Mapping[str, File]) -> Path:
 
 
 def write_tree(folder: Path, packages: Iterable[Package]) -> Path:
-    """A side-by-side install with `folder` as its prefix, and no package records."""
+    """Return a side-by-side install with `folder` as its prefix, and no package records."""
     return write_files(folder, installed_files(packages))

@@ -15,7 +15,9 @@ from bisect_rocm.demo import programs
 from bisect_rocm.demo.file_kinds import File, Library, Link, Program, Script
 
 
-class Row(NamedTuple):
+class LibraryFacts(NamedTuple):
+    """What the stand-in ROCm knows of one library."""
+
     folder: str  # in the 3.x layout
     soname: str
     needs: tuple[str, ...]
@@ -24,14 +26,14 @@ class Row(NamedTuple):
 
 # By the package's name in 3.x.
 LIBRARIES = {
-    "hsa-rocr-dev": Row("hsa", "libhsa-runtime64.so.1", (), "runtime"),
-    "comgr": Row("", "libamd_comgr.so.1", (), "runtime"),
-    "hip-rocclr": Row("hip", "libamdhip64.so.3", ("hsa-rocr-dev", "comgr"), "runtime"),
-    "rocblas": Row("rocblas", "librocblas.so.0", ("hip-rocclr",), "blas"),
-    "rocsparse": Row("rocsparse", "librocsparse.so.0", ("hip-rocclr",), "sparse"),
-    "rocfft": Row("rocfft", "librocfft.so.0", ("hip-rocclr",), "fft"),
-    "rocrand": Row("rocrand", "librocrand.so.1", ("hip-rocclr",), "rand"),
-    "miopen-hip": Row("miopen", "libMIOpen.so.1", ("hip-rocclr", "rocblas"), "dnn"),
+    "hsa-rocr-dev": LibraryFacts("hsa", "libhsa-runtime64.so.1", (), "runtime"),
+    "comgr": LibraryFacts("", "libamd_comgr.so.1", (), "runtime"),
+    "hip-rocclr": LibraryFacts("hip", "libamdhip64.so.3", ("hsa-rocr-dev", "comgr"), "runtime"),
+    "rocblas": LibraryFacts("rocblas", "librocblas.so.0", ("hip-rocclr",), "blas"),
+    "rocsparse": LibraryFacts("rocsparse", "librocsparse.so.0", ("hip-rocclr",), "sparse"),
+    "rocfft": LibraryFacts("rocfft", "librocfft.so.0", ("hip-rocclr",), "fft"),
+    "rocrand": LibraryFacts("rocrand", "librocrand.so.1", ("hip-rocclr",), "rand"),
+    "miopen-hip": LibraryFacts("miopen", "libMIOpen.so.1", ("hip-rocclr", "rocblas"), "dnn"),
 }
 GFX = ("gfx803", "gfx900", "gfx906", "gfx908")
 

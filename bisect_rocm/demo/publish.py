@@ -32,14 +32,14 @@ def prefix_of(version: str) -> str:
 
 
 def directory_of(version: str) -> str:
-    """AMD spells X.Y.0 as X.Y."""
+    """Name a release's directory. AMD spells X.Y.0 as X.Y."""
     return str(Version.parse(version)).removesuffix(".0")
 
 
 def write_repository(
     folder: Path, releases: Mapping[str, Sequence[Package]], *, suite: str = "xenial", key: Key | None = None
 ) -> Path:
-    """One directory for each release. Call it again to publish more releases, or another suite."""
+    """Write one directory for each release. Call it again to add releases, or another suite."""
     for version, packages in releases.items():
         placed = [replace(package, prefix=package.prefix or prefix_of(version)) for package in packages]
         write_single_repository(folder / directory_of(version), placed, suite=suite, key=key)
@@ -52,7 +52,7 @@ def write_repository(
 def write_single_repository(
     folder: Path, packages: Iterable[Package], *, suite: str = "stable", key: Key | None = None
 ) -> Path:
-    """One repository, as holds every version from 7.14 on. Call it again to add or replace packages."""
+    """Write one repository, as from 7.14 on. Call it again to add or replace packages."""
     dists, index_path = folder / "dists" / suite, "main/binary-amd64/Packages"
     old = (dists / index_path).read_text().split("\n\n")[:-1] if (dists / index_path).exists() else []
     # A paragraph starts with Package and Version.
@@ -91,7 +91,7 @@ def write_tarballs(
 
 
 def commit_of(repository: str, version: str) -> str:
-    """The made-up commit that a stand-in tarball's manifest names."""
+    """Return the made-up commit that a stand-in tarball's manifest names."""
     return hashlib.sha256(f"{repository} {version}".encode()).hexdigest()[:40]
 
 

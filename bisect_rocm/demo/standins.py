@@ -19,7 +19,7 @@ _AMD_CLANGS = ("amdclang", "amdclang++")
 
 
 def rocm_packages(version: str, **turned: Any) -> list[Package]:
-    """One release as its era packs it. It is healthy unless one of `parts.Knobs` is turned."""
+    """Pack one release as its era does. It is healthy unless one of `parts.Knobs` is turned."""
     release, knobs = Version.parse(version), Knobs(**turned)
     if release.parts < (5, 2):
         return _classic(release, _in_own_folders(release, knobs))
@@ -36,7 +36,7 @@ def _build_of(release: Version) -> str:
 
 
 def _in_own_folders(release: Version, knobs: Knobs) -> list[Package]:
-    """Up to 5.1 each component has a folder, with links to it in lib/. HIP's links come from postinst."""
+    """Pack a release up to 5.1, where each component has a folder, with links to it in lib/."""
     build = _build_of(release)
     more = {
         "hsa-rocr-dev": ["libnuma1"] * knobs.numa,
@@ -71,7 +71,7 @@ def _in_own_folders(release: Version, knobs: Knobs) -> list[Package]:
 
 
 def _flat(release: Version, knobs: Knobs) -> list[Package]:
-    """From 5.2 to 7.2 all share one lib/, and a library has a -dev twin. Some links come from postinst."""
+    """Pack a release from 5.2 to 7.2, where all share one lib/ and a library has a -dev twin."""
     build = _build_of(release)
     more = {"hsa-rocr-dev": ["libnuma1"] * knobs.numa, "hip-rocclr": ["rocminfo"]}
     packages = []
@@ -105,7 +105,7 @@ def _flat(release: Version, knobs: Knobs) -> list[Package]:
 
 
 def _classic(release: Version, packages: list[Package]) -> list[Package]:
-    """Adds the meta-packages and the side-by-side twins that every repository up to 7.2 has."""
+    """Add the meta-packages and the side-by-side twins that every repository up to 7.2 has."""
     names = [package.name for package in packages if not package.decoy]
     maths = [name for name, row in LIBRARIES.items() if row.bundle != "runtime"]
     libraries = [name for name in names if name.removesuffix("-dev") in maths]
@@ -125,7 +125,7 @@ def _classic(release: Version, packages: list[Package]) -> list[Package]:
 
 
 def _therock(release: Version, knobs: Knobs) -> list[Package]:
-    """From 7.9 on: flat, with RPATH, and in coarse packages such as amdrocm-blas10.0."""
+    """Pack a release from 7.9 on: flat, with RPATH, and in coarse packages such as amdrocm-blas10.0."""
     series = "{}.{}".format(*release.parts)
     compiler = parts.clang("lib/llvm", knobs, _AMD_CLANGS) | parts.bitcode("lib/llvm/amdgcn")
     compiler |= parts.hipcc("bin", "lib/llvm")

@@ -1,133 +1,95 @@
-"""From what the user named to the two trees that are compared."""
+"""Find and fetch the two trees that the user asked `diff` to compare."""
 
 from __future__ import annotations
 
-import os
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
 
-from bisect_rocm.components.contents import Contents, Release, Size
-from bisect_rocm.components.split_tree import image_contents
-from bisect_rocm.errors import MachineError, Unavailable, UsageError
-from bisect_rocm.images import registry
-from bisect_rocm.images.references import mirrored, parse_reference
-from bisect_rocm.net.retry import retrying
+from bisect_rocm.components.compare import Fetched
+from bisect_rocm.components.contents import Contents
+from bisect_rocm.errors import MachineError
+from bisect_rocm.images.images import Images
+from bisect_rocm.journal.records import Release
+from bisect_rocm.net.http import Http
+from bisect_rocm.options import Options
+from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
 from bisect_rocm.runners.choose_runner import make_runner
-from bisect_rocm.runners.runner import Access, Runner
-from bisect_rocm.sources.catalog import Catalog, Plan
-from bisect_rocm.sources.folder.host_install import InPlace, folder_contents, host_folder, named_folder
+from bisect_rocm.runners.runner import Access
+from bisect_rocm.sources.catalog import Catalog
+from bisect_rocm.sources.listing import context_for
+from bisect_rocm.sources.source import no_images
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.spellings import no_such_release, resolve
 from bisect_rocm.versions.version import Span, Version
 
 
 @dataclass(frozen=True)
-class Origin:
+class Operand:
+    """One side of the comparison."""
+
     name: str  # as the user wrote it
-    source: str  # image, apt, dir or tarball
-    location: str
-    release: Release | None = None
+    release: Release
+    fetched: Fetched
+    caveat: str
 
 
-@dataclass(frozen=True)
-class Opened:
-    origin: Origin
-    contents: Contents
-    store: Store  # where its files are
+@contextmanager
+def fetched_operands(names: Sequence[str], options: Options, progress: Progress) -> Iterator[list[Operand]]:
+    """Fetch what the names stand for, after saying how much that is. The files last until the block ends."""
+    with closing(Store()) as store, ExitStack() as cleanup:
+        context = context_for(options, store, Http(progress), progress)
 
+        @cache
+        def images() -> Images:
+            access = Access(hunt=uuid.uuid4().hex[:16])
+            runner = make_runner(options, access, store, context.http, progress, needs_images=True)
+            cleanup.callback(runner.clear)
+            return runner.images or no_images()
 
-class Opener:
-    """What it opens lasts as long as `cleanup`."""
-
-    def __init__(self, sources: Catalog, cleanup: ExitStack) -> None:
-        self._sources, self._cleanup = sources, cleanup
-
-    def open(self, names: Sequence[str]) -> list[Opened]:
-        """Says the size of the download before it begins."""
-        read = [self._read(name) for name in names]
-        versions = [item for item in read if isinstance(item, Version)]
-        # One plan for both releases, so that they are builds for the same system.
-        plan = self._sources.plan(Span(min(versions), max(versions))) if versions else Plan(())
-        origins = [
-            self._release(name, item, plan) if isinstance(item, Version) else item
-            for name, item in zip(names, read, strict=True)
-        ]
-        apt = {
-            o.name: self._sources.apt.contents(o.release) for o in origins if o.release and o.source == "apt"
-        }
-        if all(origin.source == "apt" for origin in origins):
-            sums = [
-                {s for c in each.components.values() for s in c.packages.values()} for each in apt.values()
-            ]
-            equal = set.intersection(*sums) - {""}
-            apt = {name: each.without(equal) for name, each in apt.items()}
-        sizes = [*(each.missing(each.components) for each in apt.values()), *self._missing(origins)]
+        catalog = Catalog(replace(context, images=images))
+        releases = _releases(catalog, names)
+        # An index tells the size of a release that comes in packages, and which of them need no comparing.
+        listed = {n: catalog.contents(each) for n, each in enumerate(releases) if catalog.of(each).on_demand}
+        if len(listed) == len(releases):
+            equal = set.intersection(*map(_checksums, listed.values()))
+            listed = {n: contents.without(equal) for n, contents in listed.items()}
+        sizes = [contents.missing(contents.components) for contents in listed.values()]
+        sizes += [source.missing(own) for source, own in catalog.by_source(releases).items()]
         download, disk = sum(size.download for size in sizes), sum(size.disk for size in sizes)
-        self._sources.progress.say(f"Download: {show_size(download)}; disk use: {show_size(disk)}")
-        return [
-            Opened(o, apt[o.name], self._sources.store) if o.name in apt else self._tree(o) for o in origins
-        ]
+        progress.say(f"Download: {show_size(download)}; disk use: {show_size(disk)}")
+        operands = []
+        for number, (name, release) in enumerate(zip(names, releases, strict=True)):
+            contents = listed.get(number) or catalog.contents(release, to_compare=True)
+            progress.working("Getting the packages")
+            fetched = Fetched(contents, contents.fetch(contents.components))
+            operands.append(Operand(name, release, fetched, catalog.of(release).caveat(release)))
+        yield operands
 
-    @cached_property
-    def _runner(self) -> Runner:
-        sources, access = self._sources, Access(hunt=uuid.uuid4().hex[:16])
-        runner = make_runner(
-            sources.options, access, sources.store, sources.http, sources.progress, needs_images=True
-        )
-        self._cleanup.callback(runner.clear)
-        return runner
 
-    def _read(self, name: str) -> Origin | Version:
-        if name == "host":
-            return Origin(name, "dir", host_folder())
-        is_path = name.startswith(("/", ".", "~")) or os.path.exists(name)
-        if not is_path and ":" in name:
-            parse_reference(name)
-            here = self._runner.has(name)
-            return Origin(name, "image", name if here else mirrored(name, self._sources.options.registry))
-        if not is_path and "/" in name:
-            raise UsageError(
-                f"There is no folder {name}. If it is an image, add its tag, as in {name}:latest."
-            )
-        return Origin(name, "dir", named_folder(name)) if is_path else resolve(name, "The release")
+def _releases(catalog: Catalog, names: Sequence[str]) -> list[Release]:
+    read = [catalog.locate(name) or resolve(name, "The release") for name in names]
+    versions = [item for item in read if isinstance(item, Version)]
+    # One plan for both releases, so that they are builds for the same system.
+    plan = catalog.plan(Span(min(versions), max(versions))).releases if versions else ()
+    offered = {release.rocm: release for release in plan if release.source and release.rocm}
 
-    def _release(self, name: str, version: Version, plan: Plan) -> Origin:
-        planned = next((p for p in plan.releases if p.source and p.version == str(version)), None)
-        if not planned:
-            near = [Version.parse(p.version) for p in plan.releases if p.source]
-            raise no_such_release(name, version, near, "The release")
-        if planned.untestable:
-            raise MachineError(f"{version} can't be used: {planned.untestable}")
-        return Origin(name, planned.source, planned.location, planned.release())
+    def planned(name: str, version: Version) -> Release:
+        if version not in offered:
+            raise no_such_release(name, version, list(offered), "The release")
+        if offered[version].untestable:
+            raise MachineError(f"{version} can't be used: {offered[version].untestable}")
+        return offered[version]
 
-    def _missing(self, origins: Sequence[Origin]) -> list[Size]:
-        sizes = [
-            self._sources.tarball.missing(o.release) for o in origins if o.release and o.source == "tarball"
-        ]
-        images = [o.location for o in origins if o.source == "image" and not self._runner.has(o.location)]
-        try:
-            return [*sizes, self._runner.missing(images)] if images else sizes
-        except Unavailable as error:
-            raise UsageError(f"{error} Check the image's name and tag.") from error
+    return [
+        planned(n, item) if isinstance(item, Version) else item for n, item in zip(names, read, strict=True)
+    ]
 
-    def _tree(self, origin: Origin) -> Opened:
-        sources = self._sources
-        sources.progress.working(f"Reading the files of {origin.name}")
-        if origin.source == "dir":
-            store = self._cleanup.enter_context(closing(InPlace()))
-            return Opened(origin, folder_contents(store, origin.location), store)
-        if origin.release and origin.source == "tarball":
-            return Opened(origin, sources.tarball.contents(origin.release), sources.store)
-        # A release is what its tag points to now. An image that was named may exist only here.
-        digest = registry.digest(sources.http, origin.location) if origin.release else ""
-        base = self._runner.pull(origin.location, digest)
-        if not base.prefix:
-            raise UsageError(f"The image {origin.name} has no ROCm under /opt. Name one that has.")
-        key, read = f"image-files:{base.digest or base.id}", partial(self._runner.read, base)
-        return Opened(
-            origin, retrying()(image_contents, sources.store, key, base.prefix, read), sources.store
-        )
+
+def _checksums(contents: Contents) -> set[str]:
+    return {
+        checksum for each in contents.components.values() for checksum in each.packages.values() if checksum
+    }

@@ -1,1 +1,1 @@
-"""Answers that need no hunt: how two ROCm trees differ, and whether this machine is ready."""
+"""Check whether this machine and the sources are ready for a hunt."""

@@ -14,6 +14,8 @@ Answer = tuple[CheckStatus, str]
 
 @dataclass(frozen=True)
 class Check:
+    """One line of the doctor's report."""
+
     name: str
     status: CheckStatus
     message: str  # for a warning or a failure, the cause and the fix

@@ -20,6 +20,8 @@ from bisect_rocm.machine.facts import IN_KERNEL, describe
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
+from bisect_rocm.sources import source_class
+from bisect_rocm.sources.choice import needs_images, prefers_host
 from bisect_rocm.sources.listing import gfx_of
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Version
@@ -30,9 +32,9 @@ _AMPLE_DISK = 2 * 30e9
 
 
 def examine(options: Options, progress: Progress) -> list[Check]:
-    with closing(SourceChecks(options)) as reach:
+    with closing(SourceChecks(options)) as sources:
         progress.working("Checking the machine")
-        machine = _Machine(options, reach.names)
+        machine = _Machine(options, sources.names)
         engine = checked("engine", machine.engine)
         on_host = engine.status != "ok" or options.runner == "apptainer"
 
@@ -50,8 +52,8 @@ def examine(options: Options, progress: Progress) -> list[Check]:
         if folder := machine.image_folder:
             checks.append(checked("images", lambda: _room(folder, "Run `docker system prune`")))
         progress.working("Checking the sources")
-        checks += reach.checks()
-        releases = reach.ends or sorted(reach.found)[-1:]
+        checks += sources.checks()
+        releases = sources.ends or sorted(sources.found)[-1:]
         return [
             *checks,
             of_gpu("support", lambda: _support(releases)),
@@ -60,6 +62,8 @@ def examine(options: Options, progress: Progress) -> list[Check]:
 
 
 class _Machine:
+    """The checks of this machine that depend on the options."""
+
     def __init__(self, options: Options, sources: Sequence[str]) -> None:
         self._options, self._sources = options, sources
         self.image_folder: Path | None = None
@@ -95,7 +99,7 @@ class _Machine:
 
     def engine(self) -> Answer:
         options = self._options
-        if options.runner == "host" or (options.runner == "auto" and options.source == "dir"):
+        if options.runner == "host" or (options.runner == "auto" and prefers_host(options)):
             return "skipped", "runs are on the host"
         if options.runner == "apptainer":
             if apptainer_program.installed():
@@ -105,8 +109,9 @@ class _Machine:
             with closing(connect()) as client, talking("describing itself"):
                 about, root = client.version(), client.info().get("DockerRootDir")
         except MachineError as error:
-            needs_images = options.base_image or "image" in self._sources
-            if options.runner == "docker" or (needs_images and not apptainer_program.installed()):
+            if options.runner == "docker" or (
+                needs_images(options, self._sources) and not apptainer_program.installed()
+            ):
                 raise
             if apptainer_program.installed():
                 return "warning", f"{error} Until then images run in Apptainer, and the rest on the host."
@@ -117,7 +122,7 @@ class _Machine:
     def gpgv(self) -> Answer:
         if path := shutil.which("gpgv"):
             return "ok", path
-        if "apt" not in self._sources:
+        if not any(source_class(name).signed for name in self._sources):
             return "skipped", "no apt repository is in use"
         lenient = self._options.allow_unsigned and not self._options.apt_key
         return "warning" if lenient else "failed", "Signatures can't be checked. Install gpgv (or gnupg2)."

@@ -18,7 +18,7 @@ _DROPPED_FROM = {"7.2.4": ("gfx803",)}
 
 
 def runtime_warning(release: Version, gfx: str) -> str | None:
-    """None unless the release is known not to work with this GPU."""
+    """Say so if the release is known not to work with this GPU."""
     chip = gfx.partition(":")[0]
     for bound, chips in _UNKNOWN_UP_TO.items():
         if chip in chips and release <= Version.parse(bound):

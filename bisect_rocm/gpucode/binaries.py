@@ -19,12 +19,14 @@ _KPACK_REF_LIMIT = 1 << 16  # it holds a name and a few paths
 
 @dataclass
 class Binary(Code):
+    """The GPU code of one ELF file or bundle."""
+
     code_object: bool = False  # the file is itself the code for one GPU
     kpack_ref: bytes | None = None  # set if the code was moved out to archives
 
 
 def read_binary(path: Path) -> Binary | None:
-    """None if the file is neither ELF nor a bundle, or can't be opened."""
+    """Read a file's GPU code. None if it is neither ELF nor a bundle, or can't be opened."""
     try:
         with open(path, "rb") as file:
             magic = file.read(len(bundles.PLAIN))
@@ -78,7 +80,7 @@ def _read_elf(data: mmap, binary: Binary) -> None:
 
 
 def _sections(data: mmap) -> list[tuple[bytes, int, int]]:
-    """Name, start and end of each. A tree has thousands of files, and pyelftools parses more than this."""
+    """List each section's name, start and end. For thousands of files, pyelftools parses too much."""
     table, entry_size, count, names_index = struct.unpack_from("<Q10xHHH", data, 40)
     if entry_size != 64:
         raise ValueError("no section table")

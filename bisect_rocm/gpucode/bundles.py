@@ -50,7 +50,7 @@ def search(data: mmap, start: int, end: int, code: Code) -> None:
 
 
 def _read_bundle(data: mmap, start: int, end: int, code: Code) -> int:
-    """Returns where the bundle ends, which is always after `start`."""
+    """Read one bundle's targets, and return where it ends, which is always after `start`."""
     if data[start : start + 4] != COMPRESSED:
         return start + _read_entries(data[start : min(end, start + _HEADER)], end - start, code)
     version, method = struct.unpack_from("<HH", data, start + 4)
@@ -74,7 +74,7 @@ def _read_bundle(data: mmap, start: int, end: int, code: Code) -> int:
 
 
 def _read_entries(header: bytes, room: int, code: Code) -> int:
-    """Returns the size of the plain bundle that starts with `header` and must fit in `room`."""
+    """Read the plain bundle that starts with `header` and must fit in `room`, and return its size."""
     if not header.startswith(PLAIN):
         raise ValueError("not a bundle")
     (count,) = struct.unpack_from("<Q", header, len(PLAIN))
@@ -94,7 +94,7 @@ def _read_entries(header: bytes, room: int, code: Code) -> int:
 
 
 def _zstd_end(data: mmap, position: int, end: int) -> int:
-    """Version 1 gives no compressed size. Stepping over the blocks finds it without unpacking them."""
+    """Find the end of a zstd frame by stepping over its blocks, since version 1 states no size."""
     frame = data[position : position + 18]  # the longest frame header
     position += zstandard.frame_header_size(frame)
     while position + 3 <= end:

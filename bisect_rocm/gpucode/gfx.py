@@ -36,7 +36,7 @@ def is_gpu(gfx: str) -> bool:
 
 
 def check_gfx(text: str) -> str:
-    """The GPU that a user named, in its usual spelling."""
+    """Return the GPU that a user named, in its usual spelling."""
     gfx = text.strip().lower()
     if not is_gpu(gfx):
         raise UsageError(
@@ -46,7 +46,7 @@ def check_gfx(text: str) -> str:
 
 
 def runs_on(target: str, gfx: str) -> bool:
-    """Whether code built for `target` suits `gfx`. A feature that either leaves out matches both ways."""
+    """Say whether code built for `target` suits `gfx`. A feature that either leaves out matches both ways."""
     built, *built_features = target.split(":")
     gpu, *gpu_features = gfx.split(":")
     if any(a != b and a[:-1] == b[:-1] for a in built_features for b in gpu_features):
@@ -58,7 +58,7 @@ def runs_on(target: str, gfx: str) -> bool:
 
 
 def common(ours: Collection[str], theirs: Collection[str]) -> set[str]:
-    """The targets that both serve, each in the narrower of its two spellings."""
+    """Return the targets that both serve, each in the narrower of its two spellings."""
     both = set()
     for a in ours:
         for b in theirs:
@@ -69,5 +69,5 @@ def common(ours: Collection[str], theirs: Collection[str]) -> set[str]:
 
 
 def order(target: str) -> tuple[int, str]:
-    """Sorts gfx803 before gfx1030."""
+    """Give a key that sorts gfx803 before gfx1030."""
     return (not target.startswith(("gfx6", "gfx7", "gfx8", "gfx9")), target)

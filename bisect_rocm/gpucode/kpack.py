@@ -45,7 +45,7 @@ def read_kpack(reference: bytes, folder: str, files_below: Callable[[str], Mappi
 
 
 def libraries_in(archive: Path) -> set[str] | None:
-    """The paths of the libraries whose code an archive holds. None if it can't be read."""
+    """Return the paths of the libraries whose code an archive holds. None if it can't be read."""
     try:
         return {library for library, _ in _table_of_contents(archive)}
     except _UNREADABLE:
@@ -53,7 +53,7 @@ def libraries_in(archive: Path) -> set[str] | None:
 
 
 def _table_of_contents(archive: Path) -> list[tuple[str, Any]]:
-    """A row for each source file: its library, and its targets."""
+    """Read an archive's table, which has a library and its targets for each source file."""
     with open(archive, "rb") as file:
         magic, version, offset = struct.unpack("<4sIQ", file.read(16))
         size = archive.stat().st_size - offset

@@ -23,20 +23,22 @@ _SHARED_LIBRARY = re.compile(r"\.so(\.[0-9][0-9a-f.-]*)?$")
 
 @dataclass(frozen=True)
 class LibraryCode:
+    """The GPU targets that one library has code for."""
+
     path: str
     # Empty if it has no GPU code. With kernel files, the targets that both it and they serve.
     targets: tuple[str, ...]
     unknown: bool = False  # some of it could not be read, so `targets` may be incomplete
 
     def lacks(self, gfx: str) -> bool:
-        """True only when it is certain: the library has GPU code, and none of it suits this GPU."""
+        """Say whether it is certain that the library has GPU code, and that none of it suits this GPU."""
         if self.unknown or not self.targets or not is_gpu(gfx):
             return False
         return not any(runs_on(target, gfx) for target in self.targets)
 
 
 def scan(path: Path) -> list[LibraryCode]:
-    """One file, or the shared libraries and other files with GPU code below a folder, each file once."""
+    """Read one file, or each library and other file with GPU code below a folder."""
     try:
         path.stat()
         if path.is_dir():
@@ -61,7 +63,7 @@ def scan(path: Path) -> list[LibraryCode]:
 
 
 def scan_files(files: Mapping[str, Path]) -> list[LibraryCode]:
-    """The same for a tree that is not on disk. `files` maps each name in it to where the bytes are."""
+    """Do as `scan` for a tree that is not on disk. `files` maps each name in it to where the bytes are."""
 
     @cache
     def files_below(folder: str) -> dict[str, Path]:
@@ -72,7 +74,7 @@ def scan_files(files: Mapping[str, Path]) -> list[LibraryCode]:
 
 
 def _scan(files: Mapping[str, Path], locate: Callable[[str], str], below: _FilesBelow) -> list[LibraryCode]:
-    """`locate` says where a name really is, since a library looks for its other files from there."""
+    """Read the files. `locate` says where a name really is, since a library finds its others from there."""
     libraries = []
     claimed: set[str] = set()
     kernel_files = {name for name in files if tensile.is_kernel_file(name)}
@@ -117,6 +119,6 @@ def _entry(name: str, code: Code) -> LibraryCode:
 
 
 def _files_on_disk(folder: str) -> dict[str, Path]:
-    """Regular files and links to them. A pipe would block the reader, and links to folders can loop."""
+    """List regular files and links to them. A pipe would block, and links to folders can loop."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     return {str(path): path for path in paths if os.path.isfile(path)}

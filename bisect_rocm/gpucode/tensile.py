@@ -15,7 +15,7 @@ _INDEX_FILE = re.compile(rf"TensileLibrary(?:_lazy)?_{_TARGET}\.(?:dat|yaml)")
 
 
 def kernel_folders(library: str) -> list[str]:
-    """Where this library may keep kernel files, in order of preference."""
+    """Say where this library may keep kernel files, in order of preference."""
     folder, name = posixpath.split(library)
     if not (match := _LIBRARY.match(name)):
         return []
@@ -30,7 +30,7 @@ def is_kernel_file(path: str) -> bool:
 
 
 def kernel_targets(paths: Iterable[str]) -> set[str]:
-    """By name, which is how the library itself finds them.
+    """Read the targets from the kernel files' names, which is how the library itself finds them.
 
     Where each GPU has an index file, only those count: ROCm 5.7 ships fallback kernels for gfx1010
     with no index, and rocBLAS aborts on that GPU.

@@ -1,1 +1,1 @@
-"""The stages of a hunt: check both ends, find the release, find the component."""
+"""Start, resume and finish one hunt."""

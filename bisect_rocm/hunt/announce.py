@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from bisect_rocm.journal.records import Began, Planned
-from bisect_rocm.net.http import redact
+from bisect_rocm.journal.records import Began
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_count, show_size
+from bisect_rocm.sources.listing import origin
 from bisect_rocm.stacks.download_costs import Estimate
 
 # A longer plan is shown as its two edges and the releases that can't be run.
 _ROWS = 60
-
-
-def origin(planned: Planned) -> str:
-    if planned.untestable:
-        return f"{'untestable' if planned.source else 'missing'}: {planned.untestable}"
-    suite = f" {planned.details['suite']}" if "suite" in planned.details else ""
-    over = f", over the image of {planned.bases[0]}" if planned.bases else ""
-    location = redact(planned.location) if "://" in planned.location else planned.location
-    return f"{planned.source} {location}{suite}{over}"
 
 
 def announce_plan(began: Began, progress: Progress) -> None:

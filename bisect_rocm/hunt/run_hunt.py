@@ -11,22 +11,20 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from bisect_rocm.components.providers import expand
 from bisect_rocm.errors import MachineError, UsageError, explained
 from bisect_rocm.hunt.announce import announce_estimate, announce_plan
+from bisect_rocm.hunt.hunt_lab import hunt_lab
 from bisect_rocm.hunt.pipeline import run_stages
-from bisect_rocm.journal.journal import Journal, refuse_to_overwrite
+from bisect_rocm.journal.journal import REPRODUCER, Journal, refuse_to_overwrite
 from bisect_rocm.journal.records import Began, Run
 from bisect_rocm.lab.freezes import account_for_freezes
-from bisect_rocm.lab.open_resources import drafted, opened, reopened
-from bisect_rocm.lab.real_lab import Lab
-from bisect_rocm.lab.workspace import REPRODUCER
+from bisect_rocm.lab.open_resources import drafted, open_resources, reopen_resources
 from bisect_rocm.options import Options
-from bisect_rocm.options.validate import check, pinned
 from bisect_rocm.progress import Progress
 from bisect_rocm.report import write_reports
 from bisect_rocm.reproducer import snapshot
-from bisect_rocm.stacks.resources import Hunt
+from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Version
@@ -46,16 +44,19 @@ def start_hunt(
     planned: Began | None = None,
     stand_ins: bool = False,
 ) -> Journal | None:
-    """The journal of the finished hunt; None after a dry run. `planned` brings the machine and the plan."""
-    check(options)
-    options = pinned(options)
+    """Run a new hunt, and return its journal, or None after a dry run. `planned` may bring the plan."""
+    options = checked_options(options)
     files = snapshot.gather(options)
     folder = _choose_folder(options)
-    with opened(planned or drafted(options, files, *_ends(options)), folder, progress) as hunt:
-        began = planned or replace(_planned(hunt), stand_ins=stand_ins)
-        draft = Lab(replace(hunt, journal=Journal.draft(folder, began)))
+    with open_resources(planned or drafted(options, files, *_ends(options)), progress) as (resources, began):
+        if not planned:
+            progress.working("Listing releases")
+            plan = resources.catalog.between(Version.parse(began.good), Version.parse(began.bad))
+            began = replace(began, plan=plan.releases, outside=plan.outside, stand_ins=stand_ins)
         announce_plan(began, progress)
-        _check_packages(draft)
+        for source, releases in resources.catalog.by_source(began.plan).items():
+            source.check_plan(releases)
+        draft = hunt_lab(resources, Journal.draft(folder, began))
         estimate = draft.costs.estimate()
         announce_estimate(estimate, progress)
         draft.disk.refuse_early(estimate)
@@ -65,23 +66,24 @@ def start_hunt(
         remove_folder(folder / _PARTIAL)
         snapshot.keep_copy(files, folder / _PARTIAL)
         with Journal.writing(folder, began) as journal:
-            _pursue(replace(hunt, journal=journal), answered)
+            _pursue(resources, journal, answered)
     return journal
 
 
 def resume_hunt(folder: Path, progress: Progress, answered: Answered = lambda _: None) -> Journal:
+    """Go on with a hunt from its journal, and return that."""
     with Journal.writing(folder) as journal:
         last = journal.concluded
         if last and last.stage == "hunt" and not last.finding.budget_spent:
             progress.say("This hunt has ended; there is nothing left to run.")
             write_reports(journal)
             return journal
-        with reopened(journal, progress) as hunt:
-            hunt.runner.clear()
-            if not hunt.options.slurm:  # this machine ran nothing, so its reboot is no freeze
+        with reopen_resources(journal, progress) as resources:
+            resources.runner.clear()
+            if not resources.options.slurm:  # this machine ran nothing, so its reboot is no freeze
                 account_for_freezes(journal, progress)
             progress.say(f"Resuming after {sum(1 for _ in journal.all(Run))} runs")
-            _pursue(hunt, answered, resumed=True)
+            _pursue(resources, journal, answered, resumed=True)
     return journal
 
 
@@ -92,21 +94,6 @@ def _ends(options: Options) -> tuple[Version, Version]:
     if good == bad:
         raise UsageError(f"--good and --bad are both {good}. Name two different releases.")
     return good, bad
-
-
-def _planned(hunt: Hunt) -> Began:
-    began = hunt.journal.began
-    hunt.progress.working("Listing releases")
-    plan = hunt.sources.between(resolve(began.good), resolve(began.bad))
-    return replace(began, runner=hunt.runner.name, plan=plan.releases, outside=plan.outside)
-
-
-def _check_packages(lab: Lab) -> None:
-    from_apt = [p.version for p in lab.journal.began.plan if p.source == "apt" and not p.untestable]
-    for name in lab.hunt.options.package if from_apt else ():
-        if not any(expand([name], lab.supply.contents(v).components) for v in (from_apt[0], from_apt[-1])):
-            known = ", ".join(sorted(lab.supply.contents(from_apt[-1]).components))
-            raise UsageError(f"--package {name} is in neither end of the range. Choose from: {known}.")
 
 
 def _choose_folder(options: Options) -> Path:
@@ -126,8 +113,9 @@ def _choose_folder(options: Options) -> Path:
     return folder
 
 
-def _pursue(hunt: Hunt, answered: Answered, *, resumed: bool = False) -> None:
-    journal, lab = hunt.journal, Lab(hunt)
+def _pursue(resources: Resources, journal: Journal, answered: Answered, *, resumed: bool = False) -> None:
+    """Run the stages that are left, and write the reports however that ends."""
+    lab = hunt_lab(resources, journal)
     how_to_resume = f"Nothing is lost. Go on with: bisect-rocm resume {shlex.quote(str(journal.folder))}"
     try:
         if (journal.folder / _PARTIAL).is_dir():

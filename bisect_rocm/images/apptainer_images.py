@@ -17,15 +17,15 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
-from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Transient, Unavailable
 from bisect_rocm.images import registry
 from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
+from bisect_rocm.images.images import FIND_PREFIX, Image, Images, installed_by
 from bisect_rocm.images.references import is_loopback, parse_reference
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.runner import FIND_PREFIX, Image, installed_by
+from bisect_rocm.quantities import Size
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.store.store import Store
 
@@ -41,7 +41,9 @@ _ABSENT = 9
 _PADDING = 10240  # the most that tar writes after an archive's end mark
 
 
-class ApptainerImages:
+class ApptainerImages(Images):
+    """Keeps images as SIF files in the store."""
+
     def __init__(self, program: Apptainer, store: Store, http: Http, progress: Progress) -> None:
         self.program, self.store, self.http, self.progress = program, store, http, progress
         self._layers = cache(partial(registry.layers, http))
@@ -49,7 +51,7 @@ class ApptainerImages:
         self._unpacked: dict[Path, Path] = {}
         self._scratch = ExitStack()
 
-    def pull(self, reference: str, digest: str) -> Image:
+    def pull(self, reference: str, digest: str = "") -> Image:
         digest = digest or self._pulled(reference) or registry.digest(self.http, reference)
         base = Image(id=f"sif:{digest}", reference=reference, digest=digest)
         with self.store.lock(_key(base)):
@@ -64,13 +66,13 @@ class ApptainerImages:
         return bool(self._pulled(reference))
 
     def missing(self, references: Sequence[str]) -> Size:
-        """Images share no layers here."""
+        """Measure the absent images in full, since they share no layers here."""
         absent = [reference for reference in dict.fromkeys(references) if not self.has(reference)]
         download = sum(size for reference in absent for _, size in self._layers(reference))
         return Size(download, int(download * _SIF_OVER_LAYERS))
 
     def path(self, base: Image) -> Path:
-        """What to run: the SIF, or where the user may not mount one, its files."""
+        """Say what to run: the SIF, or where the user may not mount one, its files."""
         file = self._file(base)
         if self._mounts is None:
             code, output = self.program.call([*EXEC, *AS_USER, file, "/bin/true"])
@@ -138,14 +140,14 @@ class ApptainerImages:
 
     @cached_property
     def _quickly(self) -> list[str]:
-        """Level 1 in place of 9: a ninth of the CPU time for a file that is a ninth larger. From 1.4 on."""
+        """The flags for compression level 1: a ninth of the CPU time, for a file that is a ninth larger."""
         # Root's images must be like everyone else's, with one owner and no device nodes.
         plain = "" if os.geteuid() else " -all-root -action exclude@type(c)||type(b)"
         known = "--mksquashfs-args" in self.program.call(["build", "--help"])[1]
         return ["--mksquashfs-args", f"-Xcompression-level 1{plain}"] if known else []
 
     def _try_converting(self, base: Image, arguments: Sequence[str | Path]) -> str:
-        """Apptainer's complaint, if any."""
+        """Run `apptainer build`, and return its complaint, if any."""
         with ExitStack() as stack:
             env = {}
             # Sites point this at a local disk, where unpacking is far quicker than in a shared cache.

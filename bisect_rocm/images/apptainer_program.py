@@ -28,7 +28,7 @@ def installed() -> bool:
 
 
 def as_root(*, fake_owners: bool = False) -> tuple[str, ...]:
-    """Root of a user namespace with one id, so that every file stays this user's to delete.
+    """Give the flags for root in a user namespace with one id, so that every file stays this user's.
 
     With `fake_owners` the host's fakeroot library is preloaded, which lets chown succeed.
     """
@@ -38,7 +38,7 @@ def as_root(*, fake_owners: bool = False) -> tuple[str, ...]:
 
 
 def bind(source: Path | str, destination: str, *, writable: bool = False) -> list[str]:
-    """--mount reads CSV, so unlike --bind it takes paths with commas and colons."""
+    """Give the flags for one mount. Unlike --bind, --mount takes paths with commas and colons."""
     fields = [text.replace('"', '""') for text in (f"source={source}", f"destination={destination}")]
     return ["--mount", f'type=bind,"{fields[0]}","{fields[1]}"{"" if writable else ",ro"}']
 
@@ -49,6 +49,8 @@ def last_words(output: str) -> str:
 
 
 class Apptainer:
+    """The apptainer program, as one hunt calls it."""
+
     def __init__(self, hunt: str, store: Store) -> None:
         if not (path := shutil.which("apptainer")):
             raise MachineError(
@@ -63,7 +65,7 @@ class Apptainer:
         }
 
     def call(self, arguments: Sequence[str | Path], env: Mapping[str, str] | None = None) -> tuple[int, str]:
-        """The exit code and the output. Nothing that it starts or writes aside outlives it."""
+        """Run the program, and return its exit code and output. Nothing that it starts outlives it."""
         # Root unpacks as any user does, in a user namespace, and so needs no capability on the host.
         as_any_user = ["unshare", "--map-root-user"] if "--sandbox" in arguments and not os.geteuid() else []
         with self.store.scratch() as folder:

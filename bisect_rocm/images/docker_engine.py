@@ -21,7 +21,7 @@ _TIMEOUT = 1800
 
 
 def connect() -> docker.DockerClient:
-    """The engine that DOCKER_HOST names, or the default one. Raises Transient if it does not answer."""
+    """Reach the engine that DOCKER_HOST names, or the default one. Raises Transient if it is silent."""
     try:
         client = docker.from_env(timeout=20)
         client.ping()
@@ -39,7 +39,7 @@ def connect() -> docker.DockerClient:
 
 @contextmanager
 def talking(doing: str) -> Iterator[None]:
-    """`doing` completes "The container engine failed while ..."."""
+    """Turn the engine's failures into ours. `doing` completes "The container engine failed while"."""
     try:
         yield
     except docker.errors.APIError as error:
@@ -55,7 +55,7 @@ def talking(doing: str) -> Iterator[None]:
 
 
 def remove_container(api: docker.APIClient, container: str) -> None:
-    """Never raises. A container that can't be removed now ends with this process, or goes on a resume."""
+    """Remove a container, and never raise. One that stays ends with this process, or on a resume."""
     with suppress(MachineError), talking("removing a container"):
         try:
             api.remove_container(container, v=True, force=True)
@@ -65,7 +65,7 @@ def remove_container(api: docker.APIClient, container: str) -> None:
 
 
 def remove_image(reference: str) -> bool:
-    """Whether the image is gone now. One that a container uses stays."""
+    """Say whether the image is gone now. One that a container uses stays."""
     try:
         connect().api.remove_image(reference)
     except docker.errors.NotFound:

@@ -7,7 +7,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -21,14 +21,14 @@ from docker.types import LogConfig
 from docker.types import Mount as Bind
 from docker.utils import parse_repository_tag
 
-from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Transient, Unavailable
 from bisect_rocm.images import registry
-from bisect_rocm.images.docker_engine import LABEL, remove_container, talking
+from bisect_rocm.images.docker_engine import LABEL, remove_container, remove_image, talking
+from bisect_rocm.images.images import FIND_PREFIX, UNPACKED, Image, Images, installed_by
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.runner import FIND_PREFIX, UNPACKED, Image, installed_by
+from bisect_rocm.quantities import Size
 from bisect_rocm.store.store import Store
 
 _DERIVED = "localhost/bisect-rocm-base"
@@ -42,13 +42,25 @@ _GONE = re.compile(
 _CORRUPT = re.compile(r"verification failed|[Dd]igest did not match|unexpected commit digest")
 
 
-class DockerImages:
-    def __init__(self, client: DockerClient, hunt: str, store: Store, http: Http, progress: Progress) -> None:
+class DockerImages(Images):
+    """Keeps images in a Docker or Podman engine."""
+
+    def __init__(
+        self,
+        client: DockerClient,
+        info: Mapping[str, Any],
+        hunt: str,
+        store: Store,
+        http: Http,
+        progress: Progress,
+    ) -> None:
         self.api: Any = client.api  # its stubs lack types for the image calls
         self.hunt, self.store, self.progress = hunt, store, progress
         self._layers = cache(partial(registry.layers, http))
+        in_containerd = "io.containerd.snapshotter" in str(info.get("DriverStatus"))
+        self._root = "/var/lib/containerd" if in_containerd else info.get("DockerRootDir") or ""
 
-    def pull(self, reference: str, digest: str) -> Image:
+    def pull(self, reference: str, digest: str = "") -> Image:
         # By digest, so that neither a moved tag nor a local image of the same name can stand in for it.
         name = f"{parse_repository_tag(reference)[0]}@{digest}" if digest else reference
         image = retrying()(self._inspect, name)
@@ -103,6 +115,12 @@ class DockerImages:
         self.store.manifest(f"image:{image['Id']}")
         return replace(base, id=image["Id"], installed=tuple(image["Config"]["Labels"][_INSTALLED].split()))
 
+    def remove(self, image: str) -> bool:
+        return remove_image(image)
+
+    def folder(self) -> Path | None:
+        return Path(self._root) if os.path.isdir(self._root) else None
+
     def _build(self, base: Image, script: str, files: Sequence[Path], tag: str) -> dict[str, Any] | None:
         binds = [
             Bind(f"/tmp/{n}.deb", str(file), type="bind", read_only=True) for n, file in enumerate(files)
@@ -128,7 +146,7 @@ class DockerImages:
         return image
 
     def _remember(self, image: dict[str, Any], name: str, label: str, pulled: str = "") -> None:
-        """Only images recorded here may ever be pruned."""
+        """Record that this tool fetched an image. No other may ever be pruned."""
         self.store.save(f"image:{image['Id']}", {}, label, {"image": name, "size": image["Size"]})
         if pulled:
             self.store.save(f"pulled:{pulled}", {}, label, {"id": image["Id"]})

@@ -14,6 +14,8 @@ _PATH = r"[a-z0-9][a-z0-9._/-]*"
 
 
 class Reference(NamedTuple):
+    """The parts of an image's name."""
+
     host: str
     repository: str
     target: str  # a tag or a digest
@@ -30,7 +32,7 @@ def parse_reference(text: str) -> Reference:
 
 
 def mirrored(reference: str, registry: str | None) -> str:
-    """Where to pull `reference` from, if `registry` is a mirror of Docker Hub."""
+    """Say where to pull `reference` from, if `registry` is a mirror of Docker Hub."""
     if registry is None or _split_host(reference)[0]:
         return reference
     return f"{_mirror(registry)}/{'' if '/' in reference else 'library/'}{reference}"

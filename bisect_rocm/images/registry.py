@@ -15,10 +15,8 @@ import requests
 from docker.errors import DockerException
 
 from bisect_rocm.errors import MachineError, Unavailable
-from bisect_rocm.images.references import HUB, is_loopback, mirrored, parse_reference
+from bisect_rocm.images.references import HUB, is_loopback, parse_reference
 from bisect_rocm.net.http import Http, Reply
-
-__all__ = ["Denied", "Registry", "digest", "layers", "mirrored"]
 
 _MANIFESTS = {
     "Accept": "application/vnd.docker.distribution.manifest.v2+json, "
@@ -30,10 +28,12 @@ _MOST_PAGES = 2000
 
 
 class Denied(Unavailable):
-    """No access. Docker Hub says the same of a repository that does not exist."""
+    """The registry refused access. Docker Hub says the same of a repository that does not exist."""
 
 
 class Registry:
+    """One registry, with the tokens that it has granted."""
+
     def __init__(self, http: Http, host: str) -> None:
         self._http = http
         self._host = host
@@ -42,7 +42,7 @@ class Registry:
         self._authorization: dict[str, dict[str, str]] = {}  # by repository, since a token is for one
 
     def tags(self, repository: str) -> list[str]:
-        """Raises Unavailable if there is no such repository."""
+        """List a repository's tags. Raises Unavailable if there is no such repository."""
         tags: list[str] = []
         path, seen = f"/v2/{repository}/tags/list", set[str]()
         while path not in seen and len(seen) < _MOST_PAGES:
@@ -120,7 +120,7 @@ class Registry:
 
 
 def layers(http: Http, reference: str) -> list[tuple[str, int]]:
-    """Each layer's id as the engine knows it, and its download size. Docker Hub counts this as one pull."""
+    """List each layer's id in the engine, and its download size. Docker Hub counts this as one pull."""
     host, repository, target = parse_reference(reference)
     registry, base = Registry(http, host), f"/v2/{repository}"
     with _reading(host, f"the manifest of {reference}"):
@@ -139,7 +139,7 @@ def layers(http: Http, reference: str) -> list[tuple[str, int]]:
 
 
 def digest(http: Http, reference: str) -> str:
-    """What a tag points to now. It asks by HEAD, which Docker Hub does not count as a pull."""
+    """Say what a tag points to now. It asks by HEAD, which Docker Hub does not count as a pull."""
     host, repository, target = parse_reference(reference)
     registry, path = Registry(http, host), f"/v2/{repository}/manifests/{target}"
     stated = registry.get(repository, path, _MANIFESTS, head=True).headers.get("Docker-Content-Digest")
@@ -147,7 +147,7 @@ def digest(http: Http, reference: str) -> str:
 
 
 def _login(host: str) -> tuple[str, str] | None:
-    """What `docker login` stored. Public images need none, so a broken store is no reason to stop."""
+    """Say what `docker login` stored. Public images need none, so a broken store is no reason to stop."""
     try:
         stored = docker.auth.load_config().resolve_authconfig(host) or {}
     except (DockerException, RuntimeError, OSError, ValueError, KeyError, AttributeError, TypeError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 
@@ -22,6 +23,8 @@ class Change:
 
 @dataclass(frozen=True, kw_only=True)
 class Culprit:
+    """A component that brings the failure."""
+
     name: str
     good_version: str
     bad_version: str
@@ -85,6 +88,8 @@ class Transition:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
+    """The levels of --metric on the two sides, and how a run is told to be at one or the other."""
+
     good: float
     bad: float
     noise: float
@@ -99,6 +104,8 @@ class Metric:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """The answer of a hunt so far."""
+
     status: Status
     # Why the status is not `found`, as a sentence.
     reason: str = ""
@@ -130,3 +137,18 @@ class Finding:
     latest: str | None = None
     latest_fails: bool | None = None
     warnings: tuple[str, ...] = ()
+
+    @property
+    def has_boundary(self) -> bool:
+        return self.status in ("found", "range")
+
+    @property
+    def sides(self) -> tuple[Stack, Stack]:
+        """The good stack and the bad stack, which every finding of the release stage has."""
+        if not self.good_stack or not self.bad_stack:
+            raise UsageError("The journal's finding names no stacks. Restore the file, or start a new hunt.")
+        return self.good_stack, self.bad_stack
+
+    @property
+    def culprit_names(self) -> tuple[str, ...]:
+        return tuple(culprit.name for culprit in self.blame.culprits) if self.blame else ()

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import fcntl
-import json
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.journal.records import FORMAT, Added, Began, Concluded, Planned, Record, Run, Widened
+from bisect_rocm.journal.log import Log, LogFormat
+from bisect_rocm.journal.records import FORMAT, Added, Began, Concluded, Record, Release, Run, Widened
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.versions.version import Version
 
 NAME = "journal.jsonl"
+# The folder beside it that holds the hunt's copy of the reproducer.
+REPRODUCER = "reproducer"
+
+_FORMAT = LogFormat(
+    records=Record,
+    version=FORMAT,
+    if_newer="Upgrade bisect-rocm.",
+    if_damaged="Restore the file, or remove that line and those after it to go on from there.",
+)
+# A release's id goes into file names and shell scripts as it is.
+_RELEASE_ID = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 R = TypeVar("R", bound=Record)
 
@@ -30,9 +37,9 @@ class Journal:
         self.records: list[Record] = []
         # The runs that count as evidence.
         self.runs: dict[Stack, list[Run]] = {}
-        self.plan: dict[str, Planned] = {}
-        self._writer: int | None = None
-        self._length = 0
+        # Oldest first, with any release that was added later.
+        self.plan: dict[str, Release] = {}
+        self._log = Log[Record](folder / NAME, _FORMAT)
         self._known: set[str] = set()
 
     @staticmethod
@@ -43,32 +50,26 @@ class Journal:
 
     @staticmethod
     def draft(folder: Path, began: Began) -> Journal:
-        """A journal in memory only, for working out what a hunt would cost."""
+        """Make a journal in memory only, for working out what a hunt would cost."""
         journal = Journal(folder)
-        journal._index(began)
+        journal.append(began)
         return journal
 
     @staticmethod
     @contextmanager
     def writing(folder: Path, began: Began | None = None) -> Iterator[Journal]:
         """Start a journal with `began`, or go on with the one there. One process writes at a time."""
+        if not began and not (folder / NAME).is_file():
+            raise _no_hunt(folder)
         journal = Journal(folder)
-        try:
-            writer = os.open(folder / NAME, os.O_WRONLY | os.O_APPEND | (os.O_CREAT if began else 0), 0o600)
-        except (FileNotFoundError, NotADirectoryError):
-            raise _no_hunt(folder) from None
-        try:
-            _lock(writer, folder)
-            journal._writer = writer
+        busy = f"The hunt in {folder} is running. Wait for it, or stop it first."
+        with journal._log.locked(create=bool(began), busy=busy):
             if began:
                 refuse_to_overwrite(folder)
                 journal.append(began)
             else:
                 journal._load()
             yield journal
-        finally:
-            journal._writer = None
-            os.close(writer)
 
     @property
     def began(self) -> Began:
@@ -76,35 +77,37 @@ class Journal:
 
     @property
     def concluded(self) -> Concluded | None:
-        return next((r for r in reversed(self.records) if isinstance(r, Concluded)), None)
-
-    def planned(self, version: str) -> Planned:
-        return self.plan.get(version) or next(p for p in self.began.outside if p.version == version)
+        return self.last(Concluded)
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (record for record in self.records if isinstance(record, kind))
 
+    def last(self, *kinds: type[R]) -> R | None:
+        return next((record for record in reversed(self.records) if isinstance(record, kinds)), None)
+
+    def planned(self, release: str) -> Release:
+        return self.plan.get(release) or next(r for r in self.began.outside if r.version == release)
+
+    def position(self, release: str) -> int:
+        """Give a release's place in the order, oldest first. A lender of a base may lie beyond either end."""
+        if release in self.plan:
+            return list(self.plan).index(release)
+        own, oldest = self.planned(release).rocm, self.began.plan[0].rocm
+        return -1 if own and oldest and own < oldest else len(self.plan)
+
+    def relocate(self, releases: Iterable[Release]) -> None:
+        """Use the same releases from where they are now. The file keeps their first addresses."""
+        self.plan = {release.version: release for release in releases}
+
     def append(self, record: Record) -> None:
-        """In a journal that was not opened by `writing`, the record lasts only as long as this object."""
-        if self._writer is None:
-            self._index(record)
-            return
-        line = json.dumps(asdict(record), separators=(",", ":")).encode() + b"\n"
-        # Whatever follows the last whole record was torn by a crash or a full disk.
-        if os.fstat(self._writer).st_size > self._length:
-            os.ftruncate(self._writer, self._length)
-        rest = memoryview(line)
-        while rest:
-            rest = rest[os.write(self._writer, rest) :]
-        # A GPU bug may freeze the machine in the very next run.
-        os.fdatasync(self._writer)
-        self._length += len(line)
+        """Add a record. Unless the journal was opened by `writing`, it lasts only as long as this object."""
+        self._log.append(record)
         self._index(record)
 
     def _index(self, record: Record) -> None:
         self.records.append(record)
         if isinstance(record, Began):
-            self.plan = {planned.version: planned for planned in record.plan}
+            self.plan = {release.version: release for release in record.plan}
         elif isinstance(record, Added):
             self.plan[record.release.version] = record.release
         elif isinstance(record, Run) and record.stage != "trace":
@@ -113,52 +116,25 @@ class Journal:
             self.runs.clear()
 
     def _load(self) -> None:
-        # Here, because a new hunt reads no journal, and this import takes a quarter of a second.
-        from bisect_rocm.journal.log import record_from
-
-        path = self.folder / NAME
-        try:
-            *lines, tail = path.read_bytes().split(b"\n")
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            raise _no_hunt(self.folder) from None
-        for number, line in enumerate(lines, 1):
-            try:
-                data = json.loads(line)
-            except (ValueError, RecursionError):
-                # After a power cut the end of a file can hold zeros or old blocks, newline and all.
-                if number == len(lines) and not tail:
-                    break
-                raise _damaged(path, number, "it is not JSON") from None
-            if number == 1:
-                _check_format(path, data)
-            try:
-                self._index(self._checked(record_from(data)))
-            except ValueError as error:
-                raise _damaged(path, number, str(error)) from None
-            self._length += len(line) + 1
+        if (self.folder / NAME).is_file():
+            self._log.read(self._accept)
         if not self.records:
             raise _no_hunt(self.folder)
 
-    def _checked(self, record: Record) -> Record:
-        """Readers may rely on every release that a record names being in the plan."""
+    def _accept(self, record: Record) -> None:
+        """Index a stored record, so that readers may rely on every release that it names being planned."""
         if isinstance(record, Began) == bool(self.records):
             raise ValueError("a journal has one `began` record, on its first line")
         if isinstance(record, Began | Added):
             plan = (*record.plan, *record.outside) if isinstance(record, Began) else (record.release,)
-            self._known |= {str(Version.parse(planned.version)) for planned in plan}
+            for release in plan:
+                if not _RELEASE_ID.fullmatch(release.version):
+                    raise ValueError(f"{release.version!r} can't be the name of a release")
+                self._known.add(release.version)
         for version in _releases_named(record):
             if version not in self._known:
                 raise ValueError(f"release {version!r} is not in the plan")
-        return record
-
-
-def _lock(writer: int, folder: Path) -> None:
-    """A process that was just killed takes a moment to let go, so this tries for a second."""
-    for _ in range(20):
-        with suppress(BlockingIOError):
-            return fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(0.05)
-    raise UsageError(f"The hunt in {folder} is running. Wait for it, or stop it first.")
+        self._index(record)
 
 
 def _releases_named(record: Record) -> Iterator[str]:
@@ -171,38 +147,25 @@ def _releases_named(record: Record) -> Iterator[str]:
         yield from record.finding.suspects
     for stack in stacks:
         while stack:
-            yield stack.release
-            yield from filter(None, (stack.base, stack.donor))
+            yield from (stack.release, *stack.releases)
             stack = stack.built_on
 
 
+def has_begun(folder: Path) -> bool:
+    """Say whether a folder holds a hunt. One that was killed while writing its first record does not."""
+    if not (folder / NAME).is_file():
+        return False
+    with (folder / NAME).open("rb") as file:
+        return file.readline().endswith(b"\n")
+
+
 def refuse_to_overwrite(folder: Path) -> None:
-    path = folder / NAME
-    if path.is_file():
-        with path.open("rb") as file:
-            # A hunt killed while writing its first record holds nothing.
-            if file.readline().endswith(b"\n"):
-                raise UsageError(
-                    f"{folder} already holds a hunt. Go on with it by `bisect-rocm resume {folder}`, "
-                    "or give --out another folder."
-                )
-
-
-def _check_format(path: Path, data: object) -> None:
-    found = data.get("format") if isinstance(data, dict) else None
-    if isinstance(found, int) and found > FORMAT:
+    if has_begun(folder):
         raise UsageError(
-            f"{path} has format {found}, which is newer than this bisect-rocm reads ({FORMAT}). "
-            "Upgrade bisect-rocm."
+            f"{folder} already holds a hunt. Go on with it by `bisect-rocm resume {folder}`, "
+            "or give --out another folder."
         )
 
 
 def _no_hunt(folder: Path) -> UsageError:
     return UsageError(f"{folder} holds no hunt (no {NAME} with records). Name the --out folder of a `run`.")
-
-
-def _damaged(path: Path, number: int, cause: str) -> UsageError:
-    return UsageError(
-        f"Line {number} of {path} is damaged: {cause}. Restore the file, or remove that line and those "
-        "after it to go on from there."
-    )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bisect_rocm.components.contents import Release
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
@@ -15,6 +14,8 @@ from bisect_rocm.versions.version import Version
 FORMAT = 1
 
 StageName = Literal["release", "component", "transition", "trace", "latest"]
+# What is done on a stack, in this order.
+StepName = Literal["prepare", "setup", "probe", "build", "run"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,25 +33,29 @@ class Reproducer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Planned:
-    """One release of the range."""
+class Release:
+    """One build that a hunt can run, as one source provides it. Its place in the plan gives its order."""
 
+    # Its id, by which stacks and findings name it. Only `rocm` may read a meaning into it.
     version: str
-    source: str = ""  # empty if no source provides it
-    location: str = ""
+    source: str = ""  # a key of SOURCES; empty if no source provides it
+    location: str = ""  # an image reference, a repository's URL, a folder, or a tarball's URL or path
+    # Whatever else the source knows: os, python, framework, suite, and `rocm` if the id does not tell it.
     details: dict[str, str] = field(default_factory=dict)
-    # For a release filled in from apt: the releases whose images to try, in order.
+    # For a release without an image among others with one: the releases whose images to try, in order.
     bases: tuple[str, ...] = ()
     # Why it will not be run.
     untestable: str = ""
 
-    def release(self) -> Release:
-        return Release(Version.parse(self.version), self.source, self.location, self.details)
+    @property
+    def rocm(self) -> Version | None:
+        """Its ROCm version, if it has one."""
+        return Version.try_parse(self.details.get("rocm", self.version))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Began:
-    """The first record."""
+    """The first record: the options, the machine and the plan."""
 
     kind: Literal["began"] = "began"
     format: int = FORMAT
@@ -66,25 +71,30 @@ class Began:
     gfx_override: str | None = None  # HSA_OVERRIDE_GFX_VERSION
     good: str
     bad: str
-    plan: tuple[Planned, ...]  # oldest first
+    plan: tuple[Release, ...]  # oldest first
     # Releases outside the range whose images serve as bases.
-    outside: tuple[Planned, ...] = ()
+    outside: tuple[Release, ...] = ()
     # The releases are not AMD's, so the report must not be filed.
     stand_ins: bool = False
 
     @property
+    def order(self) -> list[str]:
+        """The ids of the plan's releases, oldest first."""
+        return [release.version for release in self.plan]
+
+    @property
     def seeks_fix(self) -> bool:
-        return Version.parse(self.good) > Version.parse(self.bad)
+        """Whether the good end is the newer one, so that the hunt is for the first fixed release."""
+        return self.good != self.bad and self.order[:1] == [self.bad]
 
     @property
     def good_to_bad(self) -> list[str]:
-        return [planned.version for planned in self.plan][:: -1 if self.seeks_fix else 1]
+        return self.order[:: -1 if self.seeks_fix else 1]
 
     def suspects_between(self, one: str, other: str) -> tuple[str, ...]:
-        """Where a change between these two releases may have come: after the older, up to the newer."""
-        versions = [planned.version for planned in self.plan]
-        older, newer = sorted(map(versions.index, (one, other)))
-        return tuple(versions[older + 1 : newer + 1])
+        """List where a change between two releases may have come: after the older, up to the newer."""
+        older, newer = sorted(map(self.order.index, (one, other)))
+        return tuple(self.order[older + 1 : newer + 1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,11 +102,13 @@ class Added:
     """A release outside the range, for --check-latest."""
 
     kind: Literal["added"] = "added"
-    release: Planned
+    release: Release
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedPackage:
+    """One package in a stack's tree."""
+
     component: str
     name: str
     version: str
@@ -144,6 +156,8 @@ class Gone:
 
 @dataclass(frozen=True, kw_only=True)
 class Started:
+    """A run is about to begin. It is on disk first, in case the run takes the machine down."""
+
     kind: Literal["started"] = "started"
     number: int
     stack: Stack
@@ -170,13 +184,15 @@ class Froze:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """One execution of the reproducer, or an attempt that ended at a step before it."""
+
     kind: Literal["run"] = "run"
     number: int
     stack: Stack
     stage: StageName
     outcome: Outcome
     # Where it ended. Only `run` means that the reproducer itself was started.
-    step: Literal["prepare", "setup", "probe", "build", "run"] = "run"
+    step: StepName = "run"
     exit_code: int | None = None
     seconds: float = 0.0
     # The hunt's working time when the run ended, without the time between a stop and a resume.
@@ -199,6 +215,8 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Concluded:
+    """The finding after one stage."""
+
     kind: Literal["concluded"] = "concluded"
     # The stage that ended; `hunt` means that all have.
     stage: StageName | Literal["hunt"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Stack:
-    """A whole release, or a mix if `donor` is set. Releases are named by their versions."""
+    """A whole release, or a mix if `donor` is set. Releases are named by their ids."""
 
     release: str
     # The release whose image or base the tree runs on, when that is not its own.
@@ -21,6 +21,11 @@ class Stack:
     @property
     def whole(self) -> bool:
         return not self.donor and not self.built_on
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        """Every release that it draws on."""
+        return tuple(filter(None, (self.base, self.donor, self.release)))
 
     def __str__(self) -> str:
         text = self.release

@@ -1,24 +1,22 @@
-"""--max-runs and --max-time."""
+"""Stop a hunt at --max-runs or --max-time."""
 
 from __future__ import annotations
 
 import time
 
+from bisect_rocm.errors import BudgetSpent
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Concluded, Run
-from bisect_rocm.stacks.resources import Hunt
-
-
-class BudgetSpent(Exception):
-    """No further run is allowed."""
+from bisect_rocm.stacks.resources import Resources
 
 
 class Budget:
-    """A hunt that is resumed after it spent its budget gets the same again."""
+    """Counts a hunt's runs and time. One that is resumed after it spent its budget gets the same again."""
 
-    def __init__(self, hunt: Hunt) -> None:
-        self._hunt = hunt
+    def __init__(self, resources: Resources, journal: Journal) -> None:
+        self._resources, self._journal = resources, journal
         elapsed, self._granted = 0.0, 0.0
-        for record in hunt.journal.records:
+        for record in journal.records:
             if isinstance(record, Run):
                 elapsed = record.elapsed
             elif isinstance(record, Concluded) and record.stage == "hunt":
@@ -31,7 +29,7 @@ class Budget:
         return time.monotonic() - self._began
 
     def check(self) -> None:
-        options, max_time = self._hunt.options, self._hunt.checked.max_time
+        options, max_time = self._resources.options, self._resources.values.max_time
         if options.max_runs and self._runs() >= options.max_runs:
             raise BudgetSpent(f"--max-runs {options.max_runs} is spent")
         if max_time and self.elapsed - self._granted >= max_time:
@@ -39,7 +37,7 @@ class Budget:
 
     def _runs(self) -> int:
         count = 0
-        for record in reversed(self._hunt.journal.records):
+        for record in reversed(self._journal.records):
             if isinstance(record, Concluded) and record.stage == "hunt":
                 break
             count += isinstance(record, Run)

@@ -7,9 +7,7 @@ from bisect_rocm.journal.records import Froze, Gone, Run, Started, Stopped
 from bisect_rocm.machine.facts import boot_id
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.progress import Progress
-
-# The rule of the outcome below. A stack that has it is never run again.
-FROZEN = "machine-freeze"
+from bisect_rocm.verdicts.failures import FROZEN
 
 _HANG = Outcome(
     "hang",
@@ -21,11 +19,12 @@ _HANG = Outcome(
 
 
 def account_for_freezes(journal: Journal, progress: Progress) -> None:
-    """One freeze may be a power cut, so the run is repeated. Two on one stack both count as `hang`."""
+    """Record a run that a reboot cut short.
+
+    One freeze may be a power cut, so the run is repeated. Two on one stack both count as `hang`.
+    """
     started = {record.number: record for record in journal.all(Started)}
-    last = next(
-        (r for r in reversed(journal.records) if isinstance(r, Started | Stopped | Run | Froze | Gone)), None
-    )
+    last = journal.last(Started, Stopped, Run, Froze, Gone)
     if isinstance(last, Started) and last.boot_id != boot_id():
         journal.append(Froze(number=last.number, stack=last.stack))
         progress.warn(f"The machine went down during run {last.number}, on {last.stack}: a suspected freeze.")

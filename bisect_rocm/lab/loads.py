@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+from bisect_rocm.components import providers
+from bisect_rocm.store.elf import stem
 
 # With LD_DEBUG=files,libs glibc logs each request, each path that it tries, and a link map on success.
 _LINE = re.compile(
@@ -17,15 +20,21 @@ _LINE = re.compile(
     r"|(?:calling init|transferring control): (?P<started>/.*))"
 )
 
+_RUNTIMES = {"hip-runtime-amd", "hsa-rocr"}
+_MANAGEMENT = {"amd-smi-lib", "rocm-smi-lib"}
 
-@dataclass
+
+@dataclass(frozen=True)
 class Loads:
-    loaded: set[str] = field(default_factory=set)  # paths of libraries and programs
-    missed: set[str] = field(default_factory=set)  # names or paths that were asked for in vain
+    """What the loader logged of one command."""
+
+    loaded: set[str]  # paths of libraries and programs
+    missed: set[str]  # names or paths that were asked for in vain
 
 
 def read_loads(logs: Iterable[Path]) -> Loads:
-    loads = Loads()
+    loaded: set[str] = set()
+    missed: set[str] = set()
     for log in logs:
         # A forked child goes on writing to its parent's file, so the lines of several processes mix.
         asked: dict[str, str] = {}
@@ -36,24 +45,71 @@ def read_loads(logs: Iterable[Path]) -> Loads:
                 if match["tried"]:
                     tried[pid] = match["tried"]
                 elif match["started"]:
-                    loads.loaded.add(match["started"])
+                    loaded.add(match["started"])
                 elif match["mapped"]:
-                    loads.loaded.add(match["file"] if "/" in match["file"] else tried.get(pid, ""))
+                    loaded.add(match["file"] if "/" in match["file"] else tried.get(pid, ""))
                     asked.pop(pid, None)
                 else:
                     if pid in asked:
-                        loads.missed.add(asked[pid])
+                        missed.add(asked[pid])
                     asked[pid] = match["file"]
                     # A program that fails to link never gets as far as "transferring control".
-                    loads.loaded.add(match["by"] or "")
-        loads.missed.update(asked.values())
-    loads.loaded = {posixpath.normpath(path) for path in loads.loaded if path.startswith("/")}
+                    loaded.add(match["by"] or "")
+        missed.update(asked.values())
+    loaded = {posixpath.normpath(path) for path in loaded if path.startswith("/")}
     # A second name for a library that is already in gets no link map, though it was found.
-    stems = {stem(path) for path in loads.loaded}
-    loads.missed = {name for name in loads.missed if stem(name) not in stems}
-    return loads
+    stems = {stem(path) for path in loaded}
+    return Loads(loaded, {name for name in missed if stem(name) not in stems})
 
 
-def stem(path: str) -> str:
-    """librocblas for /opt/rocm/lib/librocblas.so.4.1."""
-    return posixpath.basename(path).partition(".so")[0]
+@dataclass(frozen=True)
+class LoadedFiles:
+    """What one command loaded, by where it came from."""
+
+    inside: tuple[str, ...]  # relative to the stack's tree
+    bundled: tuple[str, ...]  # ROCm libraries of a wheel or of the reproducer itself
+    outside: tuple[str, ...]  # libraries of some other ROCm
+    missed: tuple[str, ...]
+    tools: tuple[str, ...]  # those that stood in the tree only to be asked for
+
+
+def in_wheel(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def sort_loads(
+    loads: Loads, tools: Sequence[str], roots: Sequence[str], work: str, foreign: Callable[[str], bool]
+) -> LoadedFiles:
+    """Sort what was loaded by where it came from.
+
+    `foreign` knows the libraries of another ROCm that their names don't give away.
+    """
+    inside, bundled, outside = set(), set(), set()
+    for path in loads.loaded:
+        relative = in_tree(path, roots)
+        is_rocm = providers.is_rocm_library(path)
+        if is_rocm and (in_wheel(path) or (relative is None and path.startswith(work + "/"))):
+            bundled.add(path)
+        elif relative is not None:
+            inside.add(relative)
+        elif is_rocm or (".so" in path and (path.startswith("/opt/rocm") or foreign(path))):
+            outside.add(path)
+    # pip's amdsmi has a copy of its library, which PyTorch loads even when it runs on the stack's ROCm.
+    if bundled and _components(bundled) <= _MANAGEMENT and _components(inside) & _RUNTIMES:
+        bundled.clear()
+    missed = {
+        name
+        for name in loads.missed
+        if "/" not in name or name.startswith("/opt/rocm") or in_tree(name, roots) is not None
+    }
+    return LoadedFiles(*(tuple(sorted(names)) for names in (inside, bundled, outside, missed, set(tools))))
+
+
+def _components(libraries: set[str]) -> set[str | None]:
+    return {providers.component_of(posixpath.basename(path)) for path in libraries}
+
+
+def in_tree(path: str, roots: Sequence[str]) -> str | None:
+    """Give a path relative to the tree, which is seen under each of `roots`; None if it is outside."""
+    root = max((root for root in roots if path.startswith(root + "/")), key=len, default=None)
+    return None if root is None else path[len(root) + 1 :]

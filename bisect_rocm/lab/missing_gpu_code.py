@@ -8,30 +8,31 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_rocm.gpucode import scan
-from bisect_rocm.lab.loads import read_loads, stem
+from bisect_rocm.lab.loads import read_loads
 from bisect_rocm.lab.workspace import Workspace
+from bisect_rocm.store.elf import stem
 
 # The loader names a program as it was started, which is often by a relative path.
 _PROGRAM = re.compile(r"\s*\d+:\s+initialize program: (.*)")
 
 
 class MissingGpuCode:
-    """Reads each file of one workspace once, since a math library can take gigabytes."""
+    """Finds the loaded binaries that lack this GPU's code. It reads each, maybe gigabytes, once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._lacks: dict[Path, bool] = {}
 
     def in_last_command(self) -> tuple[str, ...]:
-        """Their names without a version, so that they mean the same in every release."""
-        gpus = self._workspace.hunt.journal.began.gfx
+        """Name those of the last command, without a version, so that names hold in every release."""
+        gpus = self._workspace.journal.began.gfx
         files = set(self._files()) if any(gpus) else set()
         for file in files - self._lacks.keys():
             self._lacks[file] = any(library.lacks(gfx) for library in scan(file) for gfx in gpus)
         return tuple(sorted({stem(file.name) for file in files if self._lacks[file]}))
 
     def _files(self) -> Iterator[Path]:
-        """Those that can be read from outside the stack, which an image's own files can't."""
+        """List the loaded files that can be read from outside the stack, which an image's own can't."""
         workspace, session = self._workspace, self._workspace.session
         places = {session.folder: workspace.folder}
         if tree := workspace.root / "rocm" if workspace.tree.files is not None else workspace.tree.folder:

@@ -6,33 +6,24 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
-from bisect_rocm.errors import UsageError
-from bisect_rocm.journal.records import Widened
+from bisect_rocm.journal.records import StepName, Widened
 from bisect_rocm.journal.stack import Stack
+from bisect_rocm.lab.loads import LoadedFiles, in_wheel
 from bisect_rocm.lab.missing_files import (
-    LoadedFiles,
     absences_in,
     complaints_in,
     from_distribution,
-    in_wheel,
     lacking,
     worth_fetching,
 )
 from bisect_rocm.lab.missing_gpu_code import MissingGpuCode
 from bisect_rocm.lab.scripts.command import watched
 from bisect_rocm.lab.workspace import Executed, Workspace
-from bisect_rocm.options.validate import MEASURED
-from bisect_rocm.outcomes import Outcome, classify, last_number, may_lack_gpu_code
-from bisect_rocm.stacks.release_files import ReleaseFiles
+from bisect_rocm.outcomes import Outcome, classify, may_lack_gpu_code
+from bisect_rocm.verdicts.failures import PASS, VOID
+from bisect_rocm.verdicts.measure import Measure
 
-StepName = Literal["prepare", "setup", "probe", "build", "run"]
-
-# The rule of an outcome that speaks of the hunt's own set-up, and so can never be its target.
-VOID = "void"
-
-_PASS = Outcome("pass")
 _INSIDE = '"$BISECT_ROCM_STACK"/inside'
 # --timeout is for runs. A framework takes up to a minute to start, and a large project hours to build.
 _PROBE_TIME = 600.0
@@ -42,6 +33,8 @@ _NO_GPU = 3
 
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
+    """How to run one command."""
+
     log: Path
     timeout: float
     # A log of the good end, whose warnings are no failure.
@@ -51,6 +44,8 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class StepResult:
+    """How one step ended."""
+
     step: StepName
     outcome: Outcome
     executed: Executed
@@ -59,11 +54,13 @@ class StepResult:
 
 
 class StackSteps:
-    def __init__(self, supply: ReleaseFiles, stack: Stack, folder: Path) -> None:
-        self.supply, self.hunt, self.stack = supply, supply.hunt, stack
-        self.workspace = Workspace(supply, folder)
-        self._missing_code = MissingGpuCode(self.workspace)
-        self.reproducer = self.hunt.journal.began.reproducer
+    """Takes one stack through its steps, and repeats any that lacked a package which can be fetched."""
+
+    def __init__(self, stack: Stack, workspace: Workspace, measure: Measure | None) -> None:
+        self.stack, self.workspace, self._measure = stack, workspace, measure
+        self._resources, self._files = workspace.resources, workspace.files
+        self._missing_code = MissingGpuCode(workspace)
+        self.reproducer = workspace.journal.began.reproducer
         self._own = replace(stack, built_on=None)
         self._steps = self._plan_steps()
         self._done = 0
@@ -78,7 +75,7 @@ class StackSteps:
         return self._done == len(self._steps)
 
     def run(self, request: RunRequest) -> StepResult:
-        """The result of the run, or of a step before it that failed and so spent the bench."""
+        """Run the reproducer. If a step before it fails, that is the result, and this object is spent."""
         while True:
             if failure := self.make_ready(request.log):
                 return failure
@@ -86,6 +83,7 @@ class StackSteps:
                 return result
 
     def make_ready(self, log: Path) -> StepResult | None:
+        """Do the steps before the run that are still to do. The result is that of one which failed."""
         while not self.is_ready:
             stack, step = self._steps[self._done]
             timeout = _BUILD_TIME if step in ("setup", "build") else _PROBE_TIME
@@ -106,12 +104,12 @@ class StackSteps:
         if not self._done:
             self._attempt(self._own, "prepare", RunRequest(log=log, timeout=_PROBE_TIME))
         self.workspace.enter(self._own)
-        lacks_framework = self.hunt.options.setup and not self.is_ready
+        lacks_framework = self._resources.options.setup and not self.is_ready
         body = watched(f"sh {_INSIDE}/probe.sh ''") if lacks_framework else self._body("probe")
         return self.workspace.execute(body, log, _PROBE_TIME).exit.code == 0
 
     def facts(self, libraries: tuple[str, ...], log: Path) -> dict[str, str]:
-        """The versions of what the stack has besides ROCm, and the checksums of `libraries`."""
+        """List the versions of what the stack has besides ROCm, and the checksums of `libraries`."""
         failure = self.make_ready(log)
         if failure and failure.step == "prepare":
             return {}
@@ -120,8 +118,8 @@ class StackSteps:
         return {row[0]: row[1] for row in rows if len(row) == 2}
 
     def _plan_steps(self) -> list[tuple[Stack, StepName]]:
-        start: list[StepName] = ["prepare", "setup"] if self.hunt.options.setup else ["prepare"]
-        probe: list[StepName] = ["probe"] if self.hunt.gpus else []
+        start: list[StepName] = ["prepare", "setup"] if self._resources.options.setup else ["prepare"]
+        probe: list[StepName] = ["probe"] if self._resources.gpus else []
         build: list[StepName] = ["build"] if self.reproducer.build else []
         if builder := self.stack.built_on:
             return [
@@ -133,56 +131,59 @@ class StackSteps:
     def _body(self, step: StepName, audited: bool = False) -> str:
         framework = shlex.quote(self.reproducer.framework or "")
         if step == "prepare":
-            private = self.hunt.options.setup and not self.workspace.session.disposable
+            private = self._resources.options.setup and not self.workspace.session.disposable
             return f"sh {_INSIDE}/prepare.sh {framework} {'private' if private else ''}"
         if step == "run":
-            return watched(
-                self.reproducer.command, measured=self.hunt.options.metric in MEASURED, audited=audited
-            )
-        commands = {"setup": self.hunt.options.setup, "build": self.reproducer.build}
+            measured = self._measure is not None and not self._measure.is_printed
+            return watched(self.reproducer.command, measured=measured, audited=audited)
+        commands = {"setup": self._resources.options.setup, "build": self.reproducer.build}
         return watched(commands.get(step) or f"sh {_INSIDE}/probe.sh {framework}")
 
     def _attempt(self, stack: Stack, step: StepName, request: RunRequest) -> StepResult | None:
-        """None if the step lacked something, and must be repeated."""
+        """Do one step. None means that it lacked something, and must be repeated."""
         workspace = self.workspace
         workspace.enter(stack)
-        self.hunt.progress.working(f"{self.stack}: {step}")
-        if step == "run" and self.hunt.options.metric:
+        self._resources.progress.working(f"{self.stack}: {step}")
+        if step == "run" and self._measure:
             # Otherwise a stack's first run would pay for compiling kernels and its later ones would not.
             workspace.empty_kernel_caches()
         # A program may miss a data file without a word. Later runs and measured ones are left alone.
-        audited = step == "run" and self._absent is None and not self.hunt.options.metric
-        audited = audited and not stack.donor and self.supply.is_partial(stack.release)
+        audited = step == "run" and self._absent is None and not self._measure
+        audited = audited and not stack.donor and self._files.is_partial(stack.release)
         executed = workspace.execute(
             self._body(step, audited), request.log, request.timeout, request.env or {}
         )
         if audited:
             self._absent = absences_in(workspace.step / "audit", workspace.session.roots)
         outcome = self._classify(step, executed, request)
-        if step != "prepare" and (wider := self._lacking(stack, step, executed.usage, outcome, request.log)):
+        if step != "prepare" and (wider := self._lacking(stack, step, executed.loaded, outcome, request.log)):
             what = ", ".join(wider.asked) or "something that can't be traced to one package"
-            self.hunt.progress.say(f"{self.stack}: the {step} lacked {what}; fetching, and trying again")
-            self.supply.widen(wider)
+            self._resources.progress.say(
+                f"{self.stack}: the {step} lacked {what}; fetching, and trying again"
+            )
+            self._files.widen(wider)
             self._absent = None
             if wider.full and step == "run" and self.reproducer.build:
                 # A build may have left out what it could not find.
                 self._done = 0 if self.stack.built_on else len(self._steps) - 1
             return None
         if step in ("build", "run"):
-            self._used.update(executed.usage.inside)
+            self._used.update(executed.loaded.inside)
         if step == "probe" and outcome.name not in ("pass", "no_gpu"):
             # The crash may be the very bug, so the reproducer has its say. It just can't pass.
-            self._gpu_unproven, outcome = True, _PASS
-        outcome = self._distrust(step, executed.usage, outcome) or outcome
+            self._gpu_unproven, outcome = True, PASS
+        outcome = self._distrust(step, executed.loaded, outcome) or outcome
         if step == "run" and may_lack_gpu_code(outcome):
             outcome = replace(outcome, lacking_code=self._missing_code.in_last_command())
-        value = self._value(executed, request.log) if step == "run" and outcome.name == "pass" else None
+        value = None
+        if self._measure and step == "run" and outcome.name == "pass":
+            value = self._measure.read(request.log, workspace.step / "measured", executed.seconds)
         return StepResult(step, outcome, executed, request.log, value)
 
     def _classify(self, step: StepName, executed: Executed, request: RunRequest) -> Outcome:
-        ended, options, running = executed.exit, self.hunt.options, step == "run"
+        ended, options, running = executed.exit, self._resources.options, step == "run"
         if not running and ended.code == 0:
-            return _PASS
+            return PASS
         outcome = classify(
             request.log,
             exit_code=ended.code,
@@ -207,30 +208,31 @@ class StackSteps:
         return outcome
 
     def _lacking(
-        self, stack: Stack, step: StepName, usage: LoadedFiles, outcome: Outcome, log: Path
+        self, stack: Stack, step: StepName, loaded: LoadedFiles, outcome: Outcome, log: Path
     ) -> Widened | None:
-        if not any(self.supply.is_partial(version) for version in (stack.release, stack.donor) if version):
+        if not any(self._files.is_partial(version) for version in (stack.release, stack.donor) if version):
             return None  # nothing is left to fetch, so the log need not be read again
         complaints = complaints_in(log, self.workspace.session.roots)
         if outcome.name != "pass":
-            complaints += worth_fetching(self.supply, self.workspace.tree, self._absent or ())
-        wider = lacking(self.supply, stack, self.workspace.tree, usage, outcome, complaints, step == "run")
+            complaints += worth_fetching(self._files, self.workspace.tree, self._absent or ())
+        journal, tree = self.workspace.journal, self.workspace.tree
+        wider = lacking(self._files, journal, stack, tree, loaded, outcome, complaints, step == "run")
         # A reproducer that loads nothing from the tree can only be reading its files, which leaves no trace.
-        unseen = step == "run" and not (usage.inside or usage.bundled or self.reproducer.build)
+        unseen = step == "run" and not (loaded.inside or loaded.bundled or self.reproducer.build)
         if not wider and unseen and not stack.donor:
             return Widened(full=(stack.release,))
         return wider
 
-    def _distrust(self, step: StepName, usage: LoadedFiles, outcome: Outcome) -> Outcome | None:
-        """Why this outcome says nothing about the stack, if it does not."""
+    def _distrust(self, step: StepName, loaded: LoadedFiles, outcome: Outcome) -> Outcome | None:
+        """Say why this outcome says nothing about the stack, if it does not."""
         if step not in ("build", "run"):
             return None
-        if usage.outside:
+        if loaded.outside:
             hint = (
                 "Remove what leads there, such as an absolute path or an RPATH, or use a runner with images."
             )
-            return _void(f"loaded {usage.outside[0]}, from a ROCm outside the stack", hint, outcome)
-        lacked = [name for name in usage.missed if from_distribution(self.supply, self._own, name)]
+            return _void(f"loaded {loaded.outside[0]}, from a ROCm outside the stack", hint, outcome)
+        lacked = [name for name in loaded.missed if from_distribution(self._files, self._own, name)]
         if lacked and outcome.name in ("environment", "build_error"):
             where = "the base image" if self.workspace.base else "this host"
             hint = "Install it from the distribution, or let a runner with images build a base that has it."
@@ -239,7 +241,7 @@ class StackSteps:
             if outcome.name == "environment":
                 return _void(f"does not work on this image: {outcome.signature}", outcome.hint, outcome)
             # A wheel's libraries are those of the image's release, whatever else comes from the tree.
-            if (not self._used or any(map(in_wheel, usage.bundled))) and outcome.name != "skip":
+            if (not self._used or any(map(in_wheel, loaded.bundled))) and outcome.name != "skip":
                 hint = "The framework carries its own ROCm, so only releases with an image can be tested."
                 return _void(
                     "the packages that were put over the image were not the ROCm that ran", hint, outcome
@@ -250,18 +252,6 @@ class StackSteps:
                 "no_gpu", said, said, VOID, "The run may have used the CPU.", "See the probe's log."
             )
         return None
-
-    def _value(self, executed: Executed, log: Path) -> float | None:
-        metric = self.hunt.options.metric
-        if metric not in MEASURED:
-            return last_number(log, metric) if metric else None
-        measured = self.workspace.step / "measured"
-        if not measured.exists() and metric == "memory":
-            raise UsageError("--metric memory needs Python in the stack. Choose an image that has it.")
-        seconds, memory = (
-            map(float, measured.read_text().split()) if measured.exists() else (executed.seconds, 0)
-        )
-        return seconds if metric == "time" else memory
 
 
 def _void(said: str, hint: str, seen: Outcome) -> Outcome:

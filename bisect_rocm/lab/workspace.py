@@ -11,43 +11,52 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_rocm.errors import MachineError
+from bisect_rocm.images.images import Image
+from bisect_rocm.journal.journal import REPRODUCER, Journal
+from bisect_rocm.journal.records import Prepared, PreparedPackage
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.lab.loads import read_loads
-from bisect_rocm.lab.missing_files import LoadedFiles, in_wheel, sort_loads
-from bisect_rocm.lab.scripts import command as scripts
-from bisect_rocm.runners.runner import Exit, Image, Place, Session
+from bisect_rocm.lab.loads import LoadedFiles, in_wheel, read_loads, sort_loads
+from bisect_rocm.lab.scripts import command
+from bisect_rocm.processes.local import Exit
+from bisect_rocm.runners.runner import FOLDER, Place, Session
+from bisect_rocm.stacks.bases import Bases
 from bisect_rocm.stacks.release_files import ReleaseFiles
+from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.stacks.stack_tree import Tree, tree_of
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.store.tree import compose, damaged
 
-REPRODUCER = "reproducer"
-
 _LEAST_FREE = 1 << 20
+_ROCMINFO_LIMIT = 40_000
 
 
 @dataclass(frozen=True)
 class Executed:
+    """How one command went."""
+
     exit: Exit
     seconds: float
-    usage: LoadedFiles
+    loaded: LoadedFiles
 
 
 class Workspace:
-    """The working folder outlasts a move to another stack, which lets one build and another run."""
+    """Where a stack's commands run. The working folder outlasts a move, so that another stack can build."""
 
-    def __init__(self, supply: ReleaseFiles, folder: Path) -> None:
-        self.supply, self.hunt, self.root = supply, supply.hunt, folder
-        self.folder = folder / "stack"
+    def __init__(
+        self, resources: Resources, journal: Journal, files: ReleaseFiles, bases: Bases, folder: Path
+    ) -> None:
+        self.resources, self.journal, self.files, self._bases = resources, journal, files, bases
+        self.root, self.folder = folder, folder / "stack"
         self.step = self.folder / "step"
         self.tree = Tree()
         self.base: Image | None = None
         self._stack: Stack | None = None
         self._session: Session | None = None
-        self._generation = -1
+        self._outdated = True
         folder.mkdir()
-        scripts.lay_out(self.folder)
-        _writable_copy(self.hunt.journal.folder / REPRODUCER, self.folder / "work")
+        command.lay_out(self.folder)
+        _writable_copy(journal.folder / REPRODUCER, self.folder / "work")
+        self._unwatch = files.watch(self._outdate)
 
     @property
     def session(self) -> Session:
@@ -58,28 +67,28 @@ class Workspace:
         """Open the stack, or bring its tree up to date with what is wanted now."""
         if stack != self._stack:
             self._leave()
-            self.base = self.supply.bases.get(stack)
-        if not self._session or self._generation != self.supply.generation:
-            self.tree = tree_of(self.supply, stack)
-            self._generation = self.supply.generation
+            self.base = self._bases.get(stack)
+        if not self._session or self._outdated:
+            self.tree = tree_of(stack, self.base, self.files, self.resources, self.journal)
+            self._outdated = False
             if self.tree.files is not None:
-                compose(self.hunt.store, self.tree.files, self.root / "rocm", private=self.supply.private)
+                compose(self.resources.store, self.tree.files, self.root / "rocm", private=self.files.private)
         if not self._session:
             place = Place(
                 base=self.base,
                 tree=self.root / "rocm" if self.tree.files is not None else self.tree.folder,
                 prefixes=self.tree.prefixes,
                 folder=self.folder,
-                shared=scripts.open_folder(self.hunt.scratch / "shared"),
+                shared=command.open_folder(self.resources.scratch / "shared"),
             )
-            self._stack, self._session = stack, self.hunt.runner.open(place)
+            self._stack, self._session = stack, self.resources.runner.open(place)
             self.empty_kernel_caches()
 
     def execute(self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}) -> Executed:
         session = self.session
         remove_folder(self.step)
-        scripts.open_folder(self.step)
-        scripts.open_folder(self.step / "artifacts")
+        command.open_folder(self.step)
+        command.open_folder(self.step / "artifacts")
         log.write_bytes(b"")
         began = time.monotonic()
         ended = session.execute(self._script(body, extra_env), log, timeout)
@@ -107,13 +116,47 @@ class Workspace:
         shutil.copytree(left, destination, symlinks=True, dirs_exist_ok=True, copy_function=_copy_if_plain)
         return True
 
+    def prepared(self, stack: Stack) -> Prepared:
+        """Record what the stack really consists of."""
+        packages = []
+        for name, release in sorted(self.tree.origins.items()):
+            contents = self.files.contents(release)
+            if (component := contents.components.get(name)) and (not stack.donor or name in stack.swapped):
+                urls = contents.urls(name)
+                packages += [
+                    PreparedPackage(
+                        component=name,
+                        name=each,
+                        version=component.version,
+                        sha256=sha,
+                        url=urls.get(each, ""),
+                    )
+                    for each, sha in component.packages.items()
+                ]
+        base, rocminfo, chosen = self.base, self.folder / "rocminfo", self.folder / "python"
+        python = chosen.read_text(errors="replace").strip() if base and chosen.exists() else ""
+        described = rocminfo.read_text(errors="replace") if stack.whole and rocminfo.exists() else ""
+        return Prepared(
+            stack=stack,
+            image=base.reference if base else "",
+            digest=base.digest if base else "",
+            installed=base.installed if base else (),
+            packages=tuple(packages),
+            python="" if python.startswith(FOLDER) else python,  # a stack's own venv is no part of the image
+            rocminfo=described[:_ROCMINFO_LIMIT],
+        )
+
     def empty_kernel_caches(self) -> None:
         remove_folder(self.folder / "kernels")
-        scripts.open_folder(self.folder / "kernels")
+        command.open_folder(self.folder / "kernels")
 
     def close(self) -> None:
+        self._unwatch()
         self._leave()
         remove_folder(self.root)
+
+    def _outdate(self) -> None:
+        self._outdated = True
 
     def _leave(self) -> None:
         session, self._session, self._stack = self._session, None, None
@@ -122,55 +165,54 @@ class Workspace:
 
     def _script(self, body: str, extra_env: Mapping[str, str]) -> str:
         assert self._stack
-        began, session = self.hunt.journal.began, self.session
+        began, session = self.journal.began, self.session
         images_own = self.tree.files is None and self.tree.folder is None
-        env = scripts.environment(session, images_own=images_own, framework=began.reproducer.framework)
+        env = command.environment(session, images_own=images_own, framework=began.reproducer.framework)
         # Built once for each base, against its own C library.
         built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
         env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
         if began.gfx_override:
             env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
-        env |= scripts.compiler_variables(self._release_of("bin/hipcc", "hip/bin/hipcc"), began.gfx)
-        scripts.write_script(
-            self.folder / "command.sh", session, env, {**self.hunt.checked.env, **extra_env}, body
+        compiler = self.journal.planned(self._release_of("bin/hipcc", "hip/bin/hipcc"))
+        env |= command.compiler_variables(compiler.rocm, began.gfx)
+        command.write_script(
+            self.folder / "command.sh", session, env, {**self.resources.values.env, **extra_env}, body
         )
         return f"{session.folder}/command.sh"
 
     def _is_foreign(self, library: str) -> bool:
-        """From an install that a mix was copied from, or in place of one that only other releases have."""
+        """Say whether a library is from the install behind a mix, or replaces one that the tree lacks."""
         if library.startswith(tuple(f"{prefix}/" for prefix in self.tree.prefixes)):
             return True
         if library.startswith(("/usr/lib", "/lib")) or in_wheel(library) or self.tree.files is None:
             return False
         name = f"lib/{os.path.basename(library)}"
-        return name not in self.tree.files and self.supply.any_has(name)
+        return name not in self.tree.files and self.files.any_has(name)
 
     def _release_of(self, *paths: str) -> str:
-        """The release that gives the stack a file, which has one of these paths."""
+        """Name the release that gives the stack a file, which has one of these paths."""
         assert self._stack
         stack = self._stack
-        donated = self.supply.fetch(stack.donor) if stack.swapped else {}
+        donated = self.files.fetch(stack.donor) if stack.swapped else {}
         swapped = any(path in donated.get(name, ()) for name in stack.swapped for path in paths)
         return stack.donor if swapped else stack.release
 
     def _check_room(self, log: Path) -> None:
-        """A command that filled a disk may have failed for that alone, and its traces may be cut short."""
-        images = self.hunt.runner.image_folder() if self.base else None
+        """Stop if a disk is full, since the command may have failed for that alone."""
+        images = self.resources.runner.images.folder() if self.resources.runner.images else None
         for folder in (self.folder, log.parent, images or self.folder):
             if shutil.disk_usage(folder).free < _LEAST_FREE:
                 raise MachineError(f"The disk that holds {folder} is full. Free some space on it.")
 
     def _mend_the_store(self) -> None:
-        """The host runner can't mount the tree read-only, and its files are links into the store."""
+        """Undo any write to the tree. On the host it is not read-only, and its files are the store's own."""
         if self.base or self.tree.files is None:
             return
-        if self.supply.private:
-            self._generation = -1  # composing again undoes whatever the command wrote
-        elif damaged(self.hunt.store, self.tree.files):
-            self.hunt.progress.warn("The reproducer writes to its ROCm tree, so each stack gets a copy.")
-            self.supply.private = True
-            for version in self.hunt.journal.plan:
-                self.supply.forget(version)
+        if self.files.private:
+            self._outdate()  # composing again undoes whatever the command wrote
+        elif damaged(self.resources.store, self.tree.files):
+            self.resources.progress.warn("The reproducer writes to its ROCm tree, so each stack gets a copy.")
+            self.files.use_copies()
 
 
 def _writable_copy(source: Path, destination: Path) -> None:
@@ -184,7 +226,7 @@ def _writable_copy(source: Path, destination: Path) -> None:
 
 
 def _copy_if_plain(source: str, destination: str) -> None:
-    """A pipe would block for ever, and another user's private file can't be read."""
+    """Copy a regular file. A pipe would block for ever, and another user's private file can't be read."""
     if Path(source).is_file():
         try:
             shutil.copyfile(source, destination)

@@ -37,7 +37,7 @@ def gfx_name(major: int, minor: int, stepping: int) -> str:
 
 
 def gfx_of(target_version: int, device_id: int) -> str:
-    """The target's name, or "" for a chip that neither the kernel nor the table knows."""
+    """Return the target's name, or "" for a chip that neither the kernel nor the table knows."""
     if target_version:
         return gfx_name(target_version // 10000, target_version // 100 % 100, target_version % 100)
     return next((gfx for gfx, ids in _PCI_IDS.items() if any(a <= device_id <= b for a, b in ids)), "")
@@ -48,7 +48,7 @@ def is_integrated(gfx: str) -> bool:
 
 
 def product_name(device_id: int, revision: int | None) -> str:
-    """The name on the box, from libdrm's list, or "". One chip is sold under many names."""
+    """Return the name on the box, from libdrm's list, or "". One chip is sold under many names."""
     if revision is None:
         return ""
     row = re.compile(rf"^{device_id:04X},\s*{revision:02X},\s*(.+)$", re.MULTILINE | re.IGNORECASE)

@@ -24,7 +24,7 @@ _WINDOWS: dict[str, tuple[tuple[int, int], tuple[int, int] | None]] = {
 
 
 def driver_warning(driver_version: str | None, release: Version) -> str | None:
-    """None if the release is supported, or if nothing is known, as with the kernel's own driver."""
+    """Say so if AMD does not support the release on this driver. Of the kernel's own, nothing is known."""
     window = _WINDOWS.get(".".join((driver_version or "").split(".")[:3]))
     if not window:
         return None

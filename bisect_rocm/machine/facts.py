@@ -13,7 +13,7 @@ IN_KERNEL = "in-kernel"
 
 
 def describe(gpus: Sequence[Gpu]) -> dict[str, Any]:
-    """Plain JSON. Text that can't be read is "", and `vram` is in bytes, or None."""
+    """Describe this machine as plain JSON. Unreadable text is "", and `vram` is in bytes, or None."""
     return {
         "os": _operating_system(),
         "cpu": _field(read(host_path("/proc/cpuinfo")), r"model name\s*:"),
@@ -33,7 +33,7 @@ def describe(gpus: Sequence[Gpu]) -> dict[str, Any]:
 
 
 def boot_id() -> str:
-    """Changes at every boot, so a resumed hunt can tell that a run took the machine down."""
+    """Read the id of this boot, by which a resumed hunt can tell that a run took the machine down."""
     return read(host_path("/proc/sys/kernel/random/boot_id"))
 
 
@@ -54,7 +54,7 @@ def _driver() -> str:
 
 
 def _firmware(gpus: Sequence[Gpu]) -> dict[str, str]:
-    """Where the GPUs differ, a version is a list in their order."""
+    """Read the firmware's versions. Where the GPUs differ, a version is a list in their order."""
     versions: dict[str, list[str]] = {}
     for gpu in gpus:
         folder = sysfs_folder(gpu.render_node)

@@ -22,6 +22,8 @@ _AMD = 0x1002
 
 @dataclass(frozen=True)
 class Gpu:
+    """One GPU of this machine."""
+
     index: int  # as ROCR_VISIBLE_DEVICES counts on the host
     gfx: str  # "" if an old kernel does not say and the PCI id is not known
     name: str
@@ -30,12 +32,12 @@ class Gpu:
 
 
 def sysfs_folder(render_node: str) -> Path:
-    """Where the driver publishes a GPU's sensors, memory size and firmware versions."""
+    """Say where the driver publishes a GPU's sensors, memory size and firmware versions."""
     return host_path(f"/sys/class/drm/{Path(render_node).name}/device")
 
 
 def list_gpus() -> list[Gpu]:
-    """In the HSA runtime's order. Like the runtime, it leaves out a GPU whose render node is absent."""
+    """List the GPUs as the HSA runtime does, in its order and without those that lack a render node."""
     gpus: list[Gpu] = []
     for folder, properties in _gpu_nodes():
         render_node = _render_node(properties)
@@ -55,7 +57,7 @@ def list_gpus() -> list[Gpu]:
 
 
 def choose_gpus(spec: str | None) -> list[Gpu]:
-    """The GPUs that `--gpu` names. With no `--gpu`, the first discrete one, or else the first."""
+    """Return the GPUs that `--gpu` names. With no `--gpu`, the first discrete one, or else the first."""
     if spec == "none":
         return []
     if spec not in (None, "all") and not re.fullmatch(r" *[0-9]{1,4} *(, *[0-9]{1,4} *)*", spec or ""):
@@ -75,7 +77,7 @@ def choose_gpus(spec: str | None) -> list[Gpu]:
 
 
 def check_access(gpus: Sequence[Gpu]) -> None:
-    """For runners that keep the user's own rights. An engine's daemon opens the nodes itself."""
+    """Stop unless this user may open the GPUs. An engine's daemon needs no such check."""
     for path, node in devices(gpus).items():
         try:
             os.close(os.open(path, os.O_RDWR | os.O_NONBLOCK))
@@ -84,13 +86,13 @@ def check_access(gpus: Sequence[Gpu]) -> None:
 
 
 def devices(gpus: Sequence[Gpu]) -> dict[str, str]:
-    """Host path -> path in a container."""
+    """Map each device node's path on the host to its path in a container."""
     nodes = [_KFD, *(gpu.render_node for gpu in gpus)] if gpus else []
     return {str(host_path(node)): node for node in nodes}
 
 
 def device_groups(gpus: Sequence[Gpu]) -> list[int]:
-    """Numbers, because a group's name would be looked up in the image, where it has another number."""
+    """List the nodes' groups by number, since a name would mean another number in the image."""
     if not gpus:
         return []
     groups = set()
@@ -104,7 +106,7 @@ def device_groups(gpus: Sequence[Gpu]) -> list[int]:
 
 
 def effective_gfx(gpus: Sequence[Gpu], override: str | None) -> list[str]:
-    """The distinct targets that ROCm will ask for, given the value of HSA_OVERRIDE_GFX_VERSION."""
+    """Return the distinct targets that ROCm will ask for, given the value of HSA_OVERRIDE_GFX_VERSION."""
     if not gpus or not override:
         return list(dict.fromkeys(gpu.gfx for gpu in gpus if gpu.gfx))
     match = re.fullmatch(r"([0-9]{1,2})\.([0-9]{1,3})\.([0-9]{1,3})", override.strip())

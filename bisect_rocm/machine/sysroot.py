@@ -11,7 +11,7 @@ def host_path(path: str) -> Path:
 
 
 def read(path: Path) -> str:
-    """The file's text, or "". Sysfs refuses reads for a sleeping GPU, or one that a cgroup hides."""
+    """Return the file's text, or "". Sysfs refuses reads for a sleeping GPU, or one that a cgroup hides."""
     try:
         return path.read_text(encoding="utf-8", errors="replace").strip()
     except OSError:

@@ -24,8 +24,6 @@ from bisect_rocm.net.retry import ATTEMPTS, Busy, Unreachable, retrying, stall_t
 from bisect_rocm.parallel import pause
 from bisect_rocm.progress import Progress
 
-__all__ = ["Http", "Reply", "redact", "retrying"]
-
 _PIECE = 1 << 16
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _SYSTEM_CAS = (
@@ -36,6 +34,8 @@ _SYSTEM_CAS = (
 
 
 class Reply(NamedTuple):
+    """A server's whole answer."""
+
     status: int
     headers: Mapping[str, str]  # blind to case
     body: bytes
@@ -43,12 +43,12 @@ class Reply(NamedTuple):
 
 
 def redact(url: str) -> str:
-    """The URL without its login and query, either of which may be a secret."""
+    """Return the URL without its login and query, either of which may be a secret."""
     return re.sub(r"^([^/@]*//)?(?:[^/]*@|[^/:\[]*:(?!\d*/).*@)", r"\1", url).partition("?")[0]
 
 
 class Http:
-    """Any thread may call any method. With `attempts`, it gives a request up after that many."""
+    """Makes requests, from any thread. With `attempts`, it gives a request up after that many."""
 
     def __init__(self, progress: Progress | None = None, attempts: int = ATTEMPTS) -> None:
         self._progress, self._attempts = progress or Progress(), attempts
@@ -68,7 +68,7 @@ class Http:
         limit: int = INDEX_LIMIT,
         accept: Collection[int] = (),
     ) -> Reply:
-        """403, 404 and 410 raise Unavailable and other failures MachineError, but for those in `accept`."""
+        """Fetch a body. Unless in `accept`, 403, 404 and 410 raise Unavailable, and the rest MachineError."""
 
         def attempt() -> Reply:
             with _faults(url), self._request("GET", url, headers or {}, auth, accept) as response:
@@ -86,7 +86,7 @@ class Http:
     def head(
         self, url: str, *, headers: Mapping[str, str] | None = None, accept: Collection[int] = ()
     ) -> Reply:
-        """As `get`, with an empty body."""
+        """Do as `get`, without the body."""
 
         def attempt() -> Reply:
             with _faults(url), self._request("HEAD", url, headers or {}, None, accept) as response:
@@ -110,7 +110,7 @@ class Http:
         with _Download(url, request, size) as download:
             retrying(self._attempts)(download.connect)
             with self._progress.download(name, download.size) as advance:
-                download.advance = advance
+                download.report_to(advance)
                 yield io.BufferedReader(download, _PIECE)
 
     def _request(
@@ -134,17 +134,23 @@ class Http:
 
 
 class _Download(io.RawIOBase):
-    """Invariant: the reader has had exactly the file's first `_offset` bytes."""
+    """One file that is being downloaded.
+
+    Invariant: the reader has had exactly the file's first `_offset` bytes.
+    """
 
     def __init__(self, url: str, request: Callable[[int], requests.Response], size: int | None) -> None:
         self.size = size  # as the server states it, or else as the caller expects it
         self._stated: int | None = None
-        self.advance: Callable[[int], None] = lambda _: None
+        self._advance: Callable[[int], None] = lambda _: None
         self._url = url
         self._request = request
         self._response: requests.Response | None = None
         self._offset = 0
         self._skip = 0  # what a server that ignores Range sends again
+
+    def report_to(self, advance: Callable[[int], None]) -> None:
+        self._advance = advance
 
     def connect(self) -> requests.Response:
         with _faults(self._url):
@@ -174,7 +180,7 @@ class _Download(io.RawIOBase):
         piece = retrying()(self._piece, len(buffer))
         buffer[: len(piece)] = piece
         self._offset += len(piece)
-        self.advance(len(piece))
+        self._advance(len(piece))
         return len(piece)
 
     def _piece(self, length: int) -> bytes:
@@ -255,7 +261,7 @@ def _faults(url: str) -> Iterator[None]:
 
 
 def _fault(url: str, error: BaseException) -> BisectError:
-    """Only the innermost error is quoted: the outer ones repeat URLs, logins included."""
+    """Word a failed request. Only the innermost error is quoted, since the outer ones repeat logins."""
     root = error
     while inner := root.__cause__ or (None if root.__suppress_context__ else root.__context__):
         if isinstance(root, (ssl.SSLError, socket.gaierror, ConnectionError, TimeoutError)):

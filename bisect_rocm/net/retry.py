@@ -40,7 +40,7 @@ def first_wait() -> float:
 
 
 def stall_time() -> float:
-    """The silence after which a connection counts as stalled: 20 s by default."""
+    """Return the silence after which a connection counts as stalled: 20 s by default."""
     return max(2.0, 40 * first_wait())
 
 
@@ -72,7 +72,7 @@ def _give_up(state: tenacity.RetryCallState) -> NoReturn:
 
 
 def retrying(attempts: int = ATTEMPTS) -> tenacity.Retrying:
-    """Repeats on Transient. It ends in a plain MachineError, so that nested policies don't multiply."""
+    """Make a policy that repeats on Transient. It ends in MachineError, so nested ones don't multiply."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Transient),
         wait=_wait,

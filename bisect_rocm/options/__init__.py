@@ -10,10 +10,13 @@ from typing import Any
 
 from bisect_rocm.errors import UsageError
 
+RUNNERS = ("auto", "docker", "host", "apptainer")
+MATCHES = ("same", "any")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Values are as the user wrote them, so that the journal can hold them as plain JSON."""
+    """What the user asked for, as it was written, so that the journal can hold it as plain JSON."""
 
     reproducer: str | None = None
     args: tuple[str, ...] = ()
@@ -68,7 +71,7 @@ class Options:
 
 
 def options_from_keywords(keywords: Mapping[str, object]) -> Options:
-    """For callers in Python. A path, one text for a list and a mapping for NAME=VALUE pairs all do."""
+    """Make options of Python values. A path, one text for a list, or a mapping for pairs will do."""
     kinds = {field.name: str(field.type) for field in fields(Options)}
     values: dict[str, Any] = {}
     for name, value in keywords.items():

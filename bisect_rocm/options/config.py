@@ -12,8 +12,6 @@ from pathlib import Path
 from bisect_rocm.options import Options
 from bisect_rocm.options.yaml_nodes import Node, read_config
 
-__all__ = ["Node", "load_options", "options_from", "read_config"]
-
 _TYPES = {field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Options)}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -73,7 +71,7 @@ def _items(key: str, node: Node) -> list[str]:
 
 
 def _anchored(key: str, text: str, folder: Path) -> str:
-    """`text` with any path in it made absolute, so that it means the same from every folder."""
+    """Make any path in a value absolute, so that it means the same from every folder."""
     if key in ("reproducer", "apt_key", "out"):
         return _absolute(text, folder)
     if key == "mount":

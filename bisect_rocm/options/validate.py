@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.gpucode import check_gfx
-from bisect_rocm.options import Options
+from bisect_rocm.options import MATCHES, RUNNERS, Options
 from bisect_rocm.outcomes import check_patterns
 from bisect_rocm.quantities import parse_duration, parse_size
-from bisect_rocm.runners.runner import Mount
 from bisect_rocm.search import Settings
 
+# The values of --metric that are measured. Any other is a pattern that finds a number in the output.
 MEASURED = ("time", "memory")
 
-_CHOICES = {
-    "source": ("auto", "image", "apt", "dir", "tarball"),
-    "runner": ("auto", "docker", "host", "apptainer"),
-    "match": ("same", "any"),
-}
-# An option that its source would ignore is a mistake about what is being tested.
-_SOURCES_OF = {
-    "image": ("image",),
-    "package": ("apt",),
-    "release": ("dir", "tarball"),
-    "tarball_index": ("tarball",),
-}
+
+@dataclass(frozen=True)
+class Mount:
+    """One --mount."""
+
+    source: Path
+    destination: str  # absolute, or relative to the working folder
+    writable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class OptionValues:
+    """The options that users write as text, as numbers and paths."""
+
     settings: Settings
     env: dict[str, str]
     mounts: tuple[Mount, ...]
@@ -41,18 +40,10 @@ class OptionValues:
     disk_limit: int | None
 
 
-def check(options: Options) -> OptionValues:
-    for name, choices in _CHOICES.items():
-        if (value := getattr(options, name)) not in choices:
-            raise UsageError(f"--{name} can't be {value!r}. Choose from {', '.join(choices)}.")
-    for name, sources in _SOURCES_OF.items():
-        if getattr(options, name) and options.source not in ("auto", *sources):
-            raise UsageError(
-                f"--{name.replace('_', '-')} does nothing with --source {options.source}. "
-                f"Leave it out, or use --source {' or '.join(sources)}."
-            )
-    if options.runner == "host" and (options.source == "image" or options.image or options.base_image):
-        raise UsageError("The host runner can't run images. Use --runner docker, or --source apt alone.")
+def validate(options: Options) -> OptionValues:
+    """Refuse bad values, and read those that are text. The sources check the options that are theirs."""
+    check_choice("runner", options.runner, RUNNERS)
+    check_choice("match", options.match, MATCHES)
     if options.max_runs is not None and options.max_runs < 2:
         raise UsageError(f"--max-runs {options.max_runs} can't even check both ends. Give at least 2.")
     if options.gfx:
@@ -69,8 +60,13 @@ def check(options: Options) -> OptionValues:
     )
 
 
+def check_choice(flag: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"--{flag} can't be {value!r}. Choose from {', '.join(choices)}.")
+
+
 def pinned(options: Options) -> Options:
-    """The options without what depends on this shell, so that the hunt resumes from anywhere."""
+    """Take out of the options what depends on this shell, so that the hunt resumes from anywhere."""
     return replace(
         options,
         reproducer=options.reproducer and _absolute(options.reproducer),

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
+import io
+import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ MAX_NODES = 100_000  # counted with aliases written out
 
 @dataclass(frozen=True)
 class Node:
+    """One value of a config file, which knows its line for the sake of messages."""
+
     value: str | list[Node] | dict[str, Node] | None
     path: Path
     line: int  # in a mapping, the line of its key
@@ -29,7 +32,7 @@ class Node:
         return UsageError(f"{self.path}, line {self.line}: {message}")
 
     def fields(self, valid: Collection[str]) -> dict[str, Node]:
-        """This mapping's entries, with dashes in keys read as underscores. Other keys are refused."""
+        """Give this mapping's entries, with dashes in keys read as underscores. Other keys are refused."""
         if not isinstance(self.value, dict):
             raise self.error("expected lines of `key: value`, with a space after each colon.")
         found: dict[str, Node] = {}
@@ -46,7 +49,7 @@ class Node:
 
 
 def read_config(path: Path) -> Node:
-    """The file's one document. An empty file is an empty mapping."""
+    """Return the file's one document. An empty file is an empty mapping."""
     text = _text(path)
     # Text pasted from a web page has these, and neither YAML nor a shell takes them for spaces.
     if space := re.search("(?m)^[^#\n\u00a0\u202f]*[\u00a0\u202f]", text):
@@ -75,18 +78,12 @@ def _text(path: Path) -> str:
         raise UsageError(
             f"{path} is over {MAX_BYTES >> 20} MiB, the limit for a config. Is it the right file?"
         )
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        encoding = {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(0), "utf-8")
     try:
-        # Ctrl-Z is how old Windows tools end a file.
-        return data.decode(encoding).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+        # YAML allows the encodings that JSON does. Ctrl-Z is how old Windows tools end a file.
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().rstrip("\x1a")
     except UnicodeDecodeError as error:
         where = Node(None, path, data.count(b"\n", 0, error.start) + 1)
-        raise where.error(f"this is not {encoding.upper()} text. Save the file as UTF-8.") from None
+        raise where.error(f"this is not {error.encoding.upper()} text. Save the file as UTF-8.") from None
 
 
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> UsageError:
@@ -107,7 +104,7 @@ def _repeated(key: str, node: Node, first: Node) -> UsageError:
 
 
 class _Builder:
-    """Works from the parser's events, so that a limit stops it before the rest is read."""
+    """Builds nodes from the parser's events, so that a limit stops it before the rest is read."""
 
     def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
         self._path = path

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.outcomes.deciding_line import Evidence
+from bisect_rocm.outcomes.deciding_line import DecidingLines
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.scan import scan
 
@@ -36,7 +36,7 @@ def classify(
     baseline: Path | None = None,
     building: bool = False,
 ) -> Outcome:
-    """The outcome of one run.
+    """Work out the outcome of one run.
 
     `exit_code` is 128+N or -N for signal N, and None if unknown. `oom_killed` is None when there is no engine
     to ask. `baseline` is a log of the good end that passed, or `log` itself for a run of the good end.
@@ -47,7 +47,7 @@ def classify(
     if exit_code is not None and exit_code < 0:
         exit_code = 128 - exit_code
     found = scan(log, [re.compile(pattern) for pattern in patterns])
-    seen = Evidence(found, exit_code, baseline, own_baseline=baseline == log)
+    seen = DecidingLines(found, exit_code, baseline, own_baseline=baseline == log)
 
     if exit_code == 125 and not timed_out:
         return seen.stated("skip")
@@ -69,7 +69,7 @@ def classify(
     )
 
 
-def _build_step(seen: Evidence, timed_out: bool, oom_killed: bool | None) -> Outcome:
+def _build_step(seen: DecidingLines, timed_out: bool, oom_killed: bool | None) -> Outcome:
     if seen.exit_code == 0 and not timed_out:
         return seen.stated("pass")
     if stopped := _stopped(seen, timed_out, oom_killed) or seen.find("oom") or _killed(seen, oom_killed):
@@ -80,21 +80,21 @@ def _build_step(seen: Evidence, timed_out: bool, oom_killed: bool | None) -> Out
     return replace(cause or seen.last_words("build-failed"), name="build_error")
 
 
-def _stopped(seen: Evidence, timed_out: bool, oom_killed: bool | None) -> Outcome | None:
+def _stopped(seen: DecidingLines, timed_out: bool, oom_killed: bool | None) -> Outcome | None:
     # The engine also reports a child's death, which a run that exits 0 has survived.
     if oom_killed and seen.exit_code != 0:
         return seen.stated("oom-killed")
     return seen.find("hang") or (seen.stated("timeout") if timed_out else None)
 
 
-def _killed(seen: Evidence, oom_killed: bool | None) -> Outcome | None:
+def _killed(seen: DecidingLines, oom_killed: bool | None) -> Outcome | None:
     if seen.exit_code == 137 and oom_killed is None:
         return seen.stated("sigkill")
     return None
 
 
-def _crash(seen: Evidence) -> Outcome | None:
-    """The signal names the outcome, and the message before it names the bug."""
+def _crash(seen: DecidingLines) -> Outcome | None:
+    """Find a crash. The signal names the outcome, and the message before it names the bug."""
     crash = (
         seen.by_status("segfault") or seen.by_status("abort") or seen.find("segfault") or seen.find("abort")
     )
@@ -111,7 +111,7 @@ def _crash(seen: Evidence) -> Outcome | None:
     return seen.placed(message) if message.signature == "Aborted" else message
 
 
-def _error(seen: Evidence, bad_patterns: Sequence[str]) -> Outcome | None:
+def _error(seen: DecidingLines, bad_patterns: Sequence[str]) -> Outcome | None:
     for pattern in bad_patterns:
         if hit := seen.scan.user.get(pattern):
             return seen.outcome("bad-pattern", hit, f"output matches {pattern}")
@@ -120,7 +120,7 @@ def _error(seen: Evidence, bad_patterns: Sequence[str]) -> Outcome | None:
     return seen.last_words("exit-status") if seen.exit_code else None
 
 
-def _unmet(seen: Evidence, good_patterns: Sequence[str]) -> Outcome | None:
+def _unmet(seen: DecidingLines, good_patterns: Sequence[str]) -> Outcome | None:
     for pattern in good_patterns:
         if pattern not in seen.scan.user:
             return seen.stated("good-pattern", f"output lacks {pattern}")

@@ -17,9 +17,11 @@ _LAST_WORDS = 5  # a fatal message may be followed by a few lines of detail
 _PASS_EXCERPT = 5
 
 
-class Evidence:
+class DecidingLines:
+    """The lines of one scanned log, from which each outcome's deciding line is picked."""
+
     def __init__(self, found: Scan, exit_code: int | None, baseline: Path | None, own_baseline: bool) -> None:
-        """`own_baseline` marks a run of the good end itself, which excuses its warnings and nothing else."""
+        """Take a scan. `own_baseline` marks a run of the good end itself, which excuses its warnings."""
         self.scan = found
         self.exit_code = exit_code
         self._baseline = None if own_baseline else baseline
@@ -27,7 +29,7 @@ class Evidence:
         self._rules = load_rules()
 
     def find(self, name: str) -> Outcome | None:
-        """The first rule of this outcome that the log, or else the exit status, bears out."""
+        """Return the first rule of this outcome that the log, or else the exit status, bears out."""
         for rule in self._rules.by_id.values():
             if rule.outcome == name and (hit := self._anywhere(rule) or self._at_end(rule)):
                 return self.outcome(rule.id, hit)
@@ -45,13 +47,13 @@ class Evidence:
         return None
 
     def last_words(self, rule_id: str) -> Outcome:
-        """A failure that no rule explains, named by its last fatal-looking message if there is one."""
+        """Name a failure that no rule explains by its last fatal-looking message, if there is one."""
         if hit := self._last_message(_LAST_WORDS, crashed=rule_id == "sigabrt"):
             return self.outcome(rule_id, hit, signature_of(hit.line))
         return self.stated(rule_id, self._rules.by_id[rule_id].signature or f"exit code {self.exit_code}")
 
     def placed(self, crash: Outcome) -> Outcome:
-        """A crash that has no message of its own, told from others by its stack dump or the line before."""
+        """Tell a crash that has no message of its own from others, by its stack dump or the line before."""
         if site := crash_site(self.scan.tail):
             return replace(crash, signature=f"{crash.signature} in {site}")
         if crash.name == "segfault" and (hit := self._last_message(1, crashed=True)):
@@ -59,7 +61,7 @@ class Evidence:
         return crash
 
     def raised(self, error: Outcome) -> Outcome:
-        """An exception that has no message, told from others by the statement that raised it."""
+        """Tell an exception that has no message from others, by the statement that raised it."""
         if not re.fullmatch(r"\w*(?:Error|Exception):?", error.signature):
             return error
         # Newer Pythons underline the statement.
@@ -86,7 +88,7 @@ class Evidence:
         return None
 
     def stated(self, rule_id: str, signature: str = "") -> Outcome:
-        """An outcome that no line decides."""
+        """Return an outcome that no line decides."""
         return self.outcome(rule_id, Hit("", tuple(map(shown, self.scan.tail[-_PASS_EXCERPT:]))), signature)
 
     def outcome(self, rule_id: str, hit: Hit, signature: str = "") -> Outcome:
@@ -117,14 +119,14 @@ class Evidence:
         return None
 
     def _detail(self, rule: Rule, match: re.Match[str], index: int) -> re.Match[str]:
-        """A bare exception type takes its message from the next line, where numpy and others put it."""
+        """Give a bare exception type its message from the next line, where numpy and others put it."""
         line, following = self.scan.tail[index], self.scan.tail[index + 1 : index + 2]
         if line.rstrip().endswith(":") and following and not search(self._rules.aftermath, following[0]):
             return rule.match(f"{line.rstrip()} {following[0]}") or match
         return match
 
     def _outlived(self, index: int) -> bool:
-        """Whether the run went on after this line and failed in some other way."""
+        """Say whether the run went on after this line and failed in some other way."""
         if self.exit_code in (126, 127):
             return False
         errors = [r for r in self._rules.by_id.values() if r.outcome == "error"]

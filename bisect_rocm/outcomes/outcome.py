@@ -10,6 +10,8 @@ UNTESTABLE = frozenset({"no_gpu", "build_error", "environment", "skip"})
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one run showed: its class, the signature that tells its bug from others, and the evidence."""
+
     name: str
     signature: str = ""
     line: str = ""  # the deciding line as printed
@@ -22,7 +24,7 @@ class Outcome:
 
 
 def same_failure(a: Outcome, b: Outcome) -> bool:
-    """Whether two runs show one bug. The line, the excerpt and the advice are not read."""
+    """Say whether two runs show one bug. The line, the excerpt and the advice are not read."""
     if "pass" in (a.name, b.name):
         return False
     if a.name == b.name and (a.name in ("nan", "hang", "slow", "no_gpu") or a.signature == b.signature):
@@ -34,23 +36,23 @@ def same_failure(a: Outcome, b: Outcome) -> bool:
 
 
 def is_among(outcome: Outcome, failures: Iterable[Outcome]) -> bool:
-    """Whether a run shows one of these bugs."""
+    """Say whether a run shows one of these bugs."""
     return any(same_failure(outcome, failure) for failure in failures)
 
 
 def means_no_gpu_code(outcome: Outcome) -> bool:
-    """Whether the failure means that some library or program has no code for this GPU."""
+    """Say whether the failure means that some library or program has no code for this GPU."""
     return _family(outcome) in ("no-code-object", "no-blas-kernels")
 
 
 def may_lack_gpu_code(outcome: Outcome) -> bool:
-    """Whether the failure means missing GPU code, or says too little to rule that out."""
+    """Say whether the failure means missing GPU code, or says too little to rule that out."""
     rule = load_rules().by_id.get(outcome.rule)
     return means_no_gpu_code(outcome) or bool(rule and rule.vague)
 
 
 def _explains(worded: Outcome, other: Outcome) -> bool:
-    """One run says that GPU code is missing, and whichever binary it means lacks the code in the other too.
+    """Say whether one run names missing GPU code, and the binary that it means lacks it in the other too.
 
     The binaries alone prove nothing, since a program may load a library and never launch its kernels.
     """

@@ -17,6 +17,8 @@ _ESCAPED = re.compile(r"\\(.)")
 
 
 class Pattern:
+    """One regular expression of a rule, which is compiled only if a line might match."""
+
     def __init__(self, source: str) -> None:
         self.source = source
 
@@ -26,7 +28,7 @@ class Pattern:
 
     @cached_property
     def needs(self) -> list[Need]:
-        """In lower case, most telling first. Text that lacks one of them holds no match."""
+        """The texts, in lower case and most telling first, without which a line holds no match."""
         return _group(_ATOM.finditer(self.source))[0]
 
     def search(self, line: str, lower: str) -> re.Match[str] | None:
@@ -45,7 +47,7 @@ def search(patterns: tuple[Pattern, ...], line: str) -> re.Match[str] | None:
 
 
 def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[Need], bool]:
-    """The needs of the atoms up to the closing bracket, and whether the group must occur."""
+    """Return the needs of the atoms up to the closing bracket, and whether the group must occur."""
     branches: list[list[Need]] = [[]]
     required = True
     for atom in atoms:

@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 
 
 def last_number(log: Path, pattern: str) -> float | None:
-    """The number in the last match: in its first group, or else the first one in the whole match.
+    """Return the number in the last match: in its first group, or else the first one in the whole match.
 
     None if nothing matches or the number is not finite. `1,234` is 1234, and `1,5` is 1.5.
     """

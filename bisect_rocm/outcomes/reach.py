@@ -15,7 +15,7 @@ _LIMIT = 200_000
 
 
 def reached(log: Path, good_log: Path) -> int:
-    """How many of the good end's lines this run printed too, in their order.
+    """Count the good end's lines that this run printed too, in their order.
 
     Matches are counted, rather than the place of the last one, so that a closing line which even a failed
     run prints is worth one line and not the whole log.

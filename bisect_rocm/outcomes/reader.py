@@ -17,7 +17,7 @@ _CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"[\d,;][ \t]", r"[,;]", r"\w (
 
 
 def read_lines(log: Path) -> Iterator[str]:
-    """The lines of a log, without their endings, colours and other control codes."""
+    """Return the lines of a log, without their endings, colours and other control codes."""
     for block in read_blocks(log):
         yield from split_lines(block)
 
@@ -27,7 +27,7 @@ def split_lines(block: str) -> list[str]:
 
 
 def read_blocks(log: Path) -> Iterator[str]:
-    """The cleaned text in blocks of whole lines."""
+    """Return the cleaned text in blocks of whole lines."""
     try:
         with log.open("rb") as raw:
             text = io.TextIOWrapper(raw, encoding=_encoding(raw.peek(64)[:64]), errors="replace")

@@ -15,6 +15,8 @@ _WORD = re.compile(r"<<(\w+)>>")
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One wording of an outcome."""
+
     id: str
     outcome: str
     explanation: str
@@ -37,6 +39,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Rules:
+    """All that rules.yaml holds."""
+
     by_id: dict[str, Rule]  # in the file's order, which is their priority
     harmless: tuple[Pattern, ...]
     aftermath: tuple[Pattern, ...]

@@ -29,6 +29,8 @@ _SHOWN = 500
 
 @dataclass(frozen=True)
 class Hit:
+    """A line that matched, with those around it."""
+
     line: str
     excerpt: tuple[str, ...]
     match: re.Match[str] | None = None
@@ -36,6 +38,8 @@ class Hit:
 
 @dataclass
 class Scan:
+    """What one pass over a log found."""
+
     hits: dict[str, dict[str, Hit]] = field(default_factory=dict)  # rule id -> shape -> first such line
     cancelled: set[str] = field(default_factory=set)
     user: dict[str, Hit] = field(default_factory=dict)  # the user's pattern -> its first line

@@ -64,7 +64,7 @@ _BYSTANDER = re.compile(r"lib(?:c|pthread|stdc\+\+|gcc_s|ucs|mpi|open|gfortran|S
 
 
 def signature_of(text: str) -> str:
-    """The text without log prefixes, addresses, paths, line numbers, pids, times and sizes."""
+    """Return the text without log prefixes, addresses, paths, line numbers, pids, times and sizes."""
     if assertion := _ASSERTION.search(text):
         return assertion[0][:_MAX_LENGTH]  # source code, so its numbers are part of the bug's name
     text = _PREFIX.sub("", text) or text
@@ -93,5 +93,5 @@ def crash_site(tail: Sequence[str]) -> str:
 
 
 def shape_of(line: str) -> str:
-    """The words of a line, with one mark for each value. Two runs print one step in one shape."""
+    """Return the words of a line, with one mark for each value. Two runs print one step in one shape."""
     return _FILLER.sub("", _NUMBER.sub("0", _ADDRESS.sub("0", line[:400].lower())))

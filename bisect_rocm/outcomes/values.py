@@ -97,7 +97,7 @@ def find_non_finite(line: str) -> re.Match[str] | None:
 
 
 def _is_value(token: re.Match[str], before: str, after: str) -> bool:
-    """A NaN counts wherever a value stands. Inf is often meant, so it needs a result's name or an array."""
+    """Say whether a NaN or Inf stands where a value does. Inf also needs a result's name or an array."""
     nan = bool(token["nan"])
     if _HAS_LABEL.search(before) and (label := _LABEL.search(before)):
         name = label[1]
@@ -134,7 +134,7 @@ def _is_value(token: re.Match[str], before: str, after: str) -> bool:
 
 
 def _among_numbers(before: str, after: str) -> bool:
-    """Whether a NaN without a name is compared with a number, or stands in a tuple or a row of them."""
+    """Say whether a NaN without a name is compared with a number, or stands in a tuple or a row of them."""
     if _SETTING.search(before[-30:]) or _CONDITION.search(before[-30:]):
         return False
     if _AFTER_NUMBER.search(before) or _BEFORE_NUMBER.match(after):

@@ -8,10 +8,10 @@ import subprocess
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_rocm.processes.output import KILL_GRACE, pump
-from bisect_rocm.runners.runner import Exit
 
 # Descendants inherit it, so it finds those that left the process group, even after a `kill -9` of the hunt.
 MARK = "BISECT_ROCM_MARK"
@@ -25,6 +25,19 @@ exec 3<&0 </dev/null
 echo $? >"$0"
 kill -9 0
 """
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a command ended."""
+
+    code: int | None  # 128 + N for signal N
+    timed_out: bool = False
+    oom_killed: bool | None = None  # None if there is no engine to ask
+    # From a runner that works on another machine: the time without any wait, and what a Watch saw there.
+    seconds: float | None = None
+    temperature: float | None = None
+    kernel_log: tuple[str, ...] = ()
 
 
 def run_local(

@@ -14,10 +14,10 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.journal.journal import NAME, Journal
+from bisect_rocm.journal.journal import NAME, REPRODUCER, Journal
 from bisect_rocm.journal.records import Run
 from bisect_rocm.quantities import show_size
-from bisect_rocm.report.hunt_files import REPRODUCER, inside, names_under, read_ends
+from bisect_rocm.report.hunt_files import inside, names_under, read_ends
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.view import ReportView
 from bisect_rocm.report.write import render, replacing
@@ -32,7 +32,7 @@ _MOST_FILES = 2000  # of the reproducer, and of one run's artifacts
 
 
 def write_bundle(journal: Journal) -> Path:
-    """What matters most goes in first. LEFT-OUT.txt names whatever did not fit or could not be made safe."""
+    """Write report.zip, what matters most first. LEFT-OUT.txt names what did not fit or was not safe."""
     redactor = Redactor(journal)
     view = ReportView(journal, redactor)
     records = "".join(json.dumps(asdict(record)) + "\n" for record in view.journal.records)
@@ -82,7 +82,7 @@ class _Bundle:
         return True
 
     def add_text(self, name: str, limit: int, *, strict: bool = False) -> int:
-        """Returns how much was read. A log may hold a stray NUL; with `strict` that means it is not text."""
+        """Add a file's ends, and return how much was read. With `strict`, a NUL means that it is not text."""
         if not name or os.path.isabs(name) or ".." in name.split("/"):
             return 0
         text = read_ends(self.folder, name, limit)
@@ -102,7 +102,7 @@ class _Bundle:
                 limit -= min(self.add_text(name, limit, strict=True), limit // 2)
 
     def add_reproducer(self) -> None:
-        """Whole files or none, since half of a program is of no use."""
+        """Add the reproducer's files, each whole or not at all, since half of a program is of no use."""
         unread = 4 * _REPRODUCER_FILE
         for number, name in enumerate(names_under(self.folder, REPRODUCER)):
             if number == _MOST_FILES:

@@ -6,7 +6,6 @@ import math
 from itertools import groupby
 from typing import NamedTuple
 
-from bisect_rocm.report.rows import outcome_of
 from bisect_rocm.report.view import ReportView
 
 WIDTH = 940
@@ -15,6 +14,8 @@ _MOST_VALUES = 100  # of one release
 
 
 class Point(NamedTuple):
+    """One mark in a plot."""
+
     x: float
     y: float
     outcome: str
@@ -23,6 +24,8 @@ class Point(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """One plot, ready for the template."""
+
     width: float
     height: float
     left: float
@@ -33,9 +36,9 @@ class Chart(NamedTuple):
 
 
 def search_path(view: ReportView) -> Chart | None:
-    """Steps from left to right, releases from the newest down. Like runs in a row are one step."""
+    """Plot the search from left to right, with the newest release on top. Like runs in a row are one step."""
     runs = sorted((run for row in view.rows for run in row.runs), key=lambda run: run.number)
-    groups = groupby(runs, lambda run: (run.stack.release, outcome_of(run, view.finding)))
+    groups = groupby(runs, lambda run: (run.stack.release, view.judge.outcome(run).name))
     steps = [(*key, list(same)) for key, same in groups][:_MOST_STEPS]
     if not steps:
         return None
@@ -56,7 +59,7 @@ def search_path(view: ReportView) -> Chart | None:
 
 
 def metric_plot(view: ReportView) -> Chart | None:
-    """Each run's value over its release."""
+    """Plot each run's value over its release."""
     measured = {
         row.version: runs[:_MOST_VALUES]
         for row in view.rows
@@ -83,7 +86,7 @@ def metric_plot(view: ReportView) -> Chart | None:
         Point(
             x + (index - (len(runs) - 1) / 2) * min(9, pitch * 0.6 / len(runs)),
             height(value),
-            outcome_of(run, view.finding),
+            view.judge.outcome(run).name,
             f"run {run.number}: {value:.6g}",
         )
         for (x, _), runs in zip(columns, measured.values(), strict=True)

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.quantities import show_size
 
-REPRODUCER = "reproducer"
 _SHOWN_FILES = 12
 _SHOWN_SIZE = 40_000
 _SOURCES = (
@@ -50,7 +49,7 @@ def names_under(folder: Path, name: str) -> Iterator[str]:
 
 
 def read_ends(folder: Path, name: str, limit: int) -> str | None:
-    """About `limit` bytes: a quarter from the start and the rest from the end. None if it can't be read."""
+    """Read about `limit` bytes, a quarter from the start and the rest from the end; None if unreadable."""
     path = inside(folder, name)
     if not path:
         return None
@@ -73,7 +72,7 @@ def read_ends(folder: Path, name: str, limit: int) -> str | None:
 
 
 def reproducer_texts(journal: Journal) -> dict[str, str]:
-    """The files to show, by name: the reproducer itself, then the source files beside it."""
+    """Return the files to show, by name: the reproducer itself, then the source files beside it."""
     folder, reproducer = journal.folder, journal.began.reproducer
     main = f"{REPRODUCER}/{reproducer.name}"
     names = [name for name in islice(names_under(folder, REPRODUCER), 1000) if name.endswith(_SOURCES)]

@@ -9,18 +9,18 @@ from typing import Any
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.report.rows import finding_of, rows
-from bisect_rocm.report.wording import culprit_names, is_main, unconfirmed
+from bisect_rocm.report.rows import finding_of, release_rows
+from bisect_rocm.report.wording import is_main, unconfirmed
 
 SCHEMA_VERSION = 1
 
 
 def report_data(journal: Journal) -> dict[str, Any]:
     finding = finding_of(journal)
-    blame, components = finding.blame, culprit_names(finding)
+    blame, components = finding.blame, list(finding.culprit_names)
     target = finding.target[0] if finding.target else None
     no_blame = ""
-    if finding.status in ("found", "range") and not components:
+    if finding.has_boundary and not components:
         no_blame = blame.reason if blame else "The components were not searched."
     return {
         "schema_version": SCHEMA_VERSION,
@@ -53,14 +53,14 @@ def report_data(journal: Journal) -> dict[str, Any]:
         "runs": sum(map(len, journal.runs.values())),
         "releases": [
             {"version": r.version, "source": r.source, "outcomes": r.counts, "untestable": r.untestable}
-            for r in rows(journal)
+            for r in release_rows(journal)
         ],
         "tool_version": journal.began.tool_version,
     }
 
 
 def load_report(path: str | Path) -> dict[str, Any]:
-    """The report.json in a hunt's folder, or at this path."""
+    """Return the report.json in a hunt's folder, or at this path."""
     file = Path(path)
     rebuild = "`bisect-rocm report DIR` rebuilds it from the journal"
     try:

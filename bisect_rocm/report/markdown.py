@@ -26,6 +26,8 @@ _LANGUAGES = {".py": "python", ".sh": "sh", ".c": "c"} | dict.fromkeys(
 
 
 class Room(NamedTuple):
+    """How much of each thing the page may show."""
+
     rows: int  # of a table or list
     line: int  # characters of one sentence or cell
     block: int  # characters of one log or file
@@ -72,7 +74,7 @@ def _code(line: str) -> str:
 
 
 def _text(line: str) -> str:
-    """A sentence that may hold anything. A backslash does not stop a mention, but a code span does."""
+    """Make any sentence inert. A backslash does not stop a mention, but a code span does."""
     words = re.finditer(r"(`[^`]+`[.,;:)]?)(?!\S)|\S+", line)
     return " ".join(word[0] if word[1] or _INERT.fullmatch(word[0]) else _code(word[0]) for word in words)
 

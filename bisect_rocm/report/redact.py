@@ -62,6 +62,7 @@ class Redactor:
 
     def __init__(self, journal: Journal) -> None:
         self._secrets = sorted(set(_known_secrets(journal)), key=len, reverse=True)
+        self._releases = {*journal.plan, *(release.version for release in journal.began.outside)}
         self._nodes = list(dict.fromkeys(run.node for run in journal.all(Run) if run.node))
         vocabulary = _vocabulary(journal)
         hosts = {name for host in (socket.gethostname(), *self._nodes) for name in (host, host.split(".")[0])}
@@ -75,7 +76,7 @@ class Redactor:
         self._field = cache(self.text)  # a journal repeats its strings in every run
 
     def secrets(self, text: str) -> str:
-        """Plain text without secrets, for the user's own terminal."""
+        """Remove secrets and control codes, for the user's own terminal."""
         text = plain(text)
         spans = list(secrets_in(text))
         for secret in self._secrets:
@@ -101,14 +102,14 @@ class Redactor:
         return self.text(text) != plain(text)
 
     def journal(self, journal: Journal) -> Journal:
-        """A copy in memory, with the same folder."""
+        """Make a redacted copy in memory, with the same folder."""
         copy = Journal(journal.folder)
         for record in journal.records:
             copy.append(self._value(record))
         return copy
 
     def _halves(self, text: str, before: int, after: int) -> Iterator[tuple[int, int]]:
-        """The classifier shortens long lines, and may have cut a secret in two."""
+        """Find the halves of a secret that the classifier cut in two when it shortened a line."""
         for secret in self._secrets:
             start = text.rfind(secret[:_PART], max(0, before - len(secret)), before)
             if start >= 0 and secret.startswith(text[start:before]):
@@ -119,7 +120,11 @@ class Redactor:
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
-            return value if not value or _VERSION.fullmatch(value) else self._field(value)
+            return (
+                value
+                if not value or value in self._releases or _VERSION.fullmatch(value)
+                else self._field(value)
+            )
         if isinstance(value, tuple | list):
             return type(value)(map(self._value, value))
         if isinstance(value, dict):
@@ -140,7 +145,7 @@ class Redactor:
 
 
 def _known_secrets(journal: Journal) -> Iterator[str]:
-    """Values to remove wherever they appear, in each spelling."""
+    """List the values to remove wherever they appear, in each spelling."""
     options = journal.began.options
     given = [(name, value) for name, _, value in (pair.partition("=") for pair in options.env)]
     flags = [(a, b) for a, b in zip(options.args, options.args[1:], strict=False) if a.startswith("--")]
@@ -163,14 +168,14 @@ def _known_secrets(journal: Journal) -> Iterator[str]:
 
 
 def _strings(journal: Journal) -> Iterator[str]:
-    """Whatever the user wrote in the options."""
+    """List whatever the user wrote in the options."""
     for value in vars(journal.began.options).values():
         if isinstance(value, str | tuple):
             yield value if isinstance(value, str) else shlex.join(value)
 
 
 def _vocabulary(journal: Journal) -> set[str]:
-    """Words that the report needs. A host may well be named after its GPU."""
+    """List the words that the report needs. A host may well be named after its GPU."""
     names = {package.component for prepared in journal.all(Prepared) for package in prepared.packages}
     names |= {name for stack in journal.runs for name in stack.swapped}
     names |= {run.outcome.name for run in journal.all(Run)}
@@ -209,7 +214,7 @@ def _any_of(names: Iterable[str]) -> str:
 
 
 def _telling(names: set[str], vocabulary: set[str], shortest: int) -> str:
-    """Those of the names that can be removed wherever they stand."""
+    """Pick the names that can be removed wherever they stand."""
     return _any_of(
         name
         for name in names

@@ -13,7 +13,8 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Gone, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report.text import one_line
-from bisect_rocm.versions.version import Version
+from bisect_rocm.verdicts.choose_judge import choose_judge
+from bisect_rocm.verdicts.judge import Judge
 
 UNFINISHED = "The hunt is unfinished. `bisect-rocm resume` on its folder goes on with it."
 
@@ -48,14 +49,13 @@ def finding_of(journal: Journal) -> Finding:
     return concluded.finding if concluded else Finding(status="inconclusive", reason=UNFINISHED)
 
 
-def outcome_of(run: Run, finding: Finding) -> str:
-    """A run is classified before the levels are known, so only the finding tells that it was slow."""
-    slow = finding.metric is not None and run.value is not None and finding.metric.is_slow(run.value)
-    return "slow" if slow and run.outcome.name == "pass" else run.outcome.name
+def judge_of(journal: Journal) -> Judge:
+    """Give the hunt's judge as its finding left it, to name the outcome of each run."""
+    return choose_judge(journal.began.options).for_report(finding_of(journal))
 
 
-def count(runs: Iterable[Run], finding: Finding) -> dict[str, int]:
-    return dict(Counter(outcome_of(run, finding) for run in runs).most_common())
+def count_outcomes(runs: Iterable[Run], judge: Judge) -> dict[str, int]:
+    return dict(Counter(judge.outcome(run).name for run in runs).most_common())
 
 
 def show_counts(counts: dict[str, int]) -> str:
@@ -63,33 +63,33 @@ def show_counts(counts: dict[str, int]) -> str:
 
 
 def is_release(stack: Stack, runs: list[Run]) -> bool:
-    """A release's tree that the component stage put on another base says nothing about that release."""
+    """Say whether runs speak for a release. Those of its tree on a base chosen for mixes do not."""
     return stack.whole and (not stack.base or any(run.stage != "component" for run in runs))
 
 
-def rows(journal: Journal) -> list[ReleaseRow]:
-    """Oldest first."""
-    finding = finding_of(journal)
+def release_rows(journal: Journal) -> list[ReleaseRow]:
+    """List the plan's releases with their runs, oldest first."""
+    judge = judge_of(journal)
     gone = {record.release: record.reason for record in journal.all(Gone)}
     by_release: dict[str, list[Run]] = {}
     for stack, runs in journal.runs.items():
         if is_release(stack, runs):
             by_release.setdefault(stack.release, []).extend(runs)
     result = []
-    for version in sorted(journal.plan, key=Version.parse):
-        planned, runs = journal.plan[version], by_release.get(version, [])
+    for version, planned in journal.plan.items():
+        runs = by_release.get(version, [])
         reason = one_line(gone.get(version) or planned.untestable)
-        result.append(ReleaseRow(version, planned.source, runs, count(runs, finding) if runs else {}, reason))
+        result.append(ReleaseRow(version, planned.source, runs, count_outcomes(runs, judge), reason))
     return result
 
 
 def release_table(journal: Journal) -> list[tuple[str, str, str]]:
-    """Each release's version, source and outcomes so far."""
-    return [(row.version, row.source, row.text) for row in rows(journal)]
+    """List each release's version, source and outcomes so far."""
+    return [(row.version, row.source, row.text) for row in release_rows(journal)]
 
 
 def stretches(all_rows: list[ReleaseRow], finding: Finding, bad: str, most: int) -> list[Stretch]:
-    """At most `most`. Releases that were not run are joined first; then those far from the finding go."""
+    """Shorten the rows to at most `most`. Releases that were not run are joined first; then far ones go."""
     marks = dict.fromkeys(finding.suspects if finding.status == "range" else (), "suspect")
     for version, mark in (
         (finding.latest, "newest"),
@@ -102,7 +102,7 @@ def stretches(all_rows: list[ReleaseRow], finding: Finding, bad: str, most: int)
             marks[version] = mark
 
     def joined(closeness: int) -> list[Stretch]:
-        """0 joins none, 1 those left unrun for one reason, and 2 all that were not run."""
+        """Join neighbours: 0 joins none, 1 those left unrun for one reason, and 2 all that were not run."""
         shown = [
             replace(r, untestable="") if closeness == 2 and r.version not in marks else r for r in all_rows
         ]

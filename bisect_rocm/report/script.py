@@ -8,35 +8,21 @@ import re
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from bisect_rocm.journal.journal import Journal
+from bisect_rocm.images.images import FIND_PREFIX
+from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.journal.records import Began, Prepared
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
 from bisect_rocm.options import Options
-from bisect_rocm.report.hunt_files import REPRODUCER
 from bisect_rocm.report.redact import HOME
 from bisect_rocm.report.secret import HIDDEN
-from bisect_rocm.runners.runner import FIND_PREFIX
+from bisect_rocm.sources import SOURCES, source_class
+from bisect_rocm.sources.source import Delivery, ScriptSteps
 from bisect_rocm.store.links import APART, LINKS
 
 _ARCH = "BISECT_ROCM_ARCH_FLAGS"
 _WORK = "/tmp/work"
 _PYTHON = re.compile(r'("?)\$(?:\{BISECT_ROCM_PYTHON(?::-\w+)?\}|BISECT_ROCM_PYTHON\b)\1')
-
-_UNPACK = """\
-# Unpacks the packages on standard input into the folder $1. Nothing is installed.
-unpack() {
-  mkdir -p "$1" "$1.debs"
-  while read -r sum url; do
-    curl -fsSL -o "$1.debs/deb" "$url" && echo "$sum  $1.debs/deb" | sha256sum -c --quiet &&
-      dpkg-deb -x "$1.debs/deb" "$1.debs" || return
-  done
-  for d in "$1".debs/opt/rocm*; do
-    for core in "$d"/core-*; do [ ! -d "$core" ] || d=$core; done
-    [ -L "$d" ] || cp -a "$d/." "$1"
-  done
-  rm -rf "$1.debs"
-}"""
 
 _ADD_LINKS = """\
 # Gives the tree in the folder $1 the links that an installed ROCm has.
@@ -56,7 +42,7 @@ add_links() (
 
 
 def tool_command(began: Began) -> str:
-    """To be run in the folder that holds reproducer/."""
+    """Write the command that repeats the hunt, to be run in the folder that holds reproducer/."""
     options, reproducer = began.options, began.reproducer
     path = REPRODUCER if reproducer.kind == "folder" else f"{REPRODUCER}/{reproducer.name}"
     parts = [f"bisect-rocm run {quote(path)} --good {began.good} --bad {began.bad}"]
@@ -74,24 +60,30 @@ def tool_command(began: Began) -> str:
 
 
 def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
-    """A script that runs each stack once; the text beside a stack says what to expect of it."""
+    """Write a script that runs each stack once; the text beside a stack says what to expect of it."""
     began = journal.began
     prepared = {record.stack: record for record in journal.all(Prepared)}
     in_containers = began.runner != "host"
-    calls, sources = [], set()
+    calls, functions, composes = [], list[str](), False
     for stack, expected in sides:
-        planned = journal.plan[stack.release]
-        own = Stack(stack.release, "" if planned.source == "image" else stack.base)
+        release, folder = journal.plan[stack.release], f"rocm-{stack.release}"
+        if release.source not in SOURCES:
+            continue
+        source = source_class(release.source)
+        own_image = source.delivery is Delivery.OWN_IMAGE
+        own = Stack(stack.release, "" if own_image else stack.base)
         record = prepared.get(own, Prepared(stack=own))
-        image = _pinned(record) or (planned.location if planned.source == "image" else "")
-        if not planned.source or (in_containers and not image):
+        image = _pinned(record) or (release.location if own_image else "")
+        steps = ScriptSteps("") if own_image else source.script(release, record, folder, _host_path)
+        if not steps or (in_containers and not image):
             continue
-        lines, tree = _tree(planned.source, planned.location, record)
-        if planned.source != "image" and not tree:
-            continue
+        lines, tree = list(steps.commands), steps.tree
+        functions += steps.functions
+        if source.delivery is Delivery.COMPOSED:
+            lines.append(f"add_links {folder}")
+            composes = True
         if _compiles(began):
-            lines.append(f"export {_ARCH}={quote(compiler_variables(stack.release, began.gfx)[_ARCH])}")
-        sources.add(planned.source)
+            lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
         call = ["reproduce", tree]
         if in_containers:
             call = ["reproduce"]
@@ -108,9 +100,8 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
         return ""
     installs = any("INSTALL=" in call for call in calls)
     function = _docker_function(began, installs) if in_containers else _host_function(began)
-    helpers = [_UNPACK] if "apt" in sources else []
-    helpers += [_add_links_function()] if sources & {"apt", "tarball"} else []
-    return "\n\n".join((function, *helpers, *calls))
+    functions += [_add_links_function()] if composes else []
+    return "\n\n".join((function, *dict.fromkeys(functions), *calls))
 
 
 def _add_links_function() -> str:
@@ -134,23 +125,6 @@ def _pinned(record: Prepared) -> str:
     if not record.digest or "@" in record.image:
         return record.image
     return f"{record.image}@{record.digest}"
-
-
-def _tree(source: str, location: str, record: Prepared) -> tuple[list[str], str]:
-    """The commands that make a release's ROCm tree, and the shell word for its path."""
-    folder = f"rocm-{record.stack.release}"
-    tree, link = f'"$PWD/{folder}"', f"add_links {folder}"
-    if source == "dir":
-        return [], _host_path(location)
-    if source == "tarball":
-        if "://" not in location:
-            return [f"mkdir -p {folder} && tar -xf {_host_path(location)} -C {folder}", link], tree
-        fetch = f"curl -fL -o {folder}.tar {quote(location)}"
-        return [fetch, f"mkdir -p {folder} && tar -xf {folder}.tar -C {folder}", link], tree
-    packages = [f"{each.sha256} {each.url}".replace("\n", "") for each in record.packages if each.url]
-    if source != "apt" or not packages:
-        return [], ""
-    return [f"unpack {folder} <<'PACKAGES'", *packages, "PACKAGES", link], tree
 
 
 def _docker_function(began: Began, installs: bool) -> str:
@@ -182,7 +156,7 @@ def _docker_function(began: Began, installs: bool) -> str:
 
 
 def _host_function(began: Began) -> str:
-    """The hunt used no image, so neither does this."""
+    """Write the function that runs a side on the host, as a hunt without images did."""
     parts = ['env tree="$1"', *(f"{name}=" for name in _emptied(began))]
     parts += [quote(f"{name}={value}") for name, value in _variables(began) if value is not None]
     links = [_link(source, path) for source, path, _ in _mounts(began.options) if not path.startswith("/")]
@@ -208,7 +182,7 @@ def _steps(began: Began) -> Iterator[str]:
 
 
 def _variables(began: Began) -> Iterator[tuple[str, str | None]]:
-    """A value of None comes from the calling shell."""
+    """List the variables of a run. A value of None comes from the calling shell."""
     if _compiles(began):
         yield _ARCH, None
     if began.gfx_override:
@@ -220,7 +194,7 @@ def _variables(began: Began) -> Iterator[tuple[str, str | None]]:
 
 
 def _emptied(began: Began) -> list[str]:
-    """The variables that would lead a given tree's run to the ROCm of the host or of the image."""
+    """Return the variables that would lead a given tree's run to the ROCm of the host or of the image."""
     given = dict(_variables(began))
     return [name for name in TREE_VARIABLES if name not in given]
 

@@ -44,7 +44,7 @@ _CODE = re.compile(r"[\w.]{0,80}[(\[]|args\.|self\.|[A-Za-z_.]{1,80}[,)]|%s")
 
 
 def is_secret_name(name: str) -> bool:
-    """For HF_TOKEN, --api-key and dbPassword, but not TOKENIZERS_PARALLELISM, pad_token or SSH_AUTH_SOCK."""
+    """Say whether a name is a secret's: HF_TOKEN and dbPassword are, pad_token and SSH_AUTH_SOCK not."""
     words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower())
     if (
         not words
@@ -59,13 +59,13 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """For a variable or a flag."""
+    """Say whether a variable or a flag holds a secret."""
     pin = "PASSW" in name.upper() and value.isdigit() and len(value) >= 4
     return is_secret_name(name) and (pin or not _SETTING.fullmatch(value))
 
 
 def secrets_in(text: str) -> Iterator[tuple[int, int]]:
-    """Where each secret starts and ends. They come in no order, and may overlap."""
+    """Find where each secret starts and ends. They come in no order, and may overlap."""
     for pattern, group in ((_SHAPES, 0), (_URL_LOGIN, 0), (_AFTER_LABEL, 2), (_CURL_LOGIN, 2)):
         yield from (match.span(group) for match in pattern.finditer(text))
     done = 0

@@ -11,7 +11,7 @@ from bisect_rocm.report.wording import Fact, facts, headline
 
 
 def summary(journal: Journal) -> str:
-    """Plain text without a last newline. The first line is the finding."""
+    """Word the finding as plain text, with the answer on the first line and no last newline."""
     found = facts(journal)
     if not journal.concluded:
         found.append(Fact("Go on with", f"bisect-rocm resume {shlex.quote(str(journal.folder))}"))

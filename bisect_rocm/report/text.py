@@ -23,7 +23,7 @@ _NOUNS = {
 
 
 def plain(text: str) -> str:
-    """`text` without anything that a terminal would obey. Tabs and newlines stay."""
+    """Remove anything that a terminal would obey. Tabs and newlines stay."""
     return _UNPRINTABLE.sub("", _ESCAPE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
@@ -46,7 +46,7 @@ def span(versions: Sequence[str]) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that a confidence is never overstated."""
+    """Write a share as a percentage, rounded down so that a confidence is never overstated."""
     return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
 
 

@@ -23,34 +23,38 @@ _REPOSITORY = re.compile(r"(https://[\w.-]+(?:/[\w.-]+?)+?)(?:\.git)?/?", re.ASC
 
 
 class Upstream(NamedTuple):
+    """The project behind a component."""
+
     name: str  # as the issue template spells it
     tracker: str  # the repository that takes its issues
     commits: str = ""  # a link, if there is one
     exact: bool = False  # by the commits that were built, not by release tags
 
 
-def upstream(culprit: Culprit, good: str, bad: str) -> Upstream:
-    """`good` and `bad` are the releases that the culprit's two versions came from."""
+def upstream(
+    culprit: Culprit, good: Version | None, bad: Version | None, *, seeks_fix: bool = False
+) -> Upstream:
+    """Find a culprit's project. `good` and `bad` are the two sides' ROCm versions, if they have any."""
     name, entry = _projects().get(culprit.name, (culprit.name, None))
-    sides = sorted(
-        (
-            (Version.parse(good), culprit.good_version, culprit.good_commit),
-            (Version.parse(bad), culprit.bad_version, culprit.bad_commit),
-        )
-    )
+    sides = [
+        (good, culprit.good_version, culprit.good_commit),
+        (bad, culprit.bad_version, culprit.bad_commit),
+    ]
+    sides = sides[::-1] if seeks_fix else sides
     named = _REPOSITORY.fullmatch(culprit.repository)
     history = {"0.0": name} if entry is None else entry.get("history", {"0.0": name})
     known = GENERAL if entry is None else f"{_ORGANISATION}/{entry.get('now', list(history.values())[-1])}"
     tracker = named[1] if named else known
     if named and all(re.fullmatch("[0-9a-f]{7,64}", commit) for _, _, commit in sides):
         return Upstream(name, tracker, _compare(tracker, [commit for _, _, commit in sides]), True)
-    if entry is None or any(release.pre for release, _, _ in sides):  # a nightly has no tag
+    tagged = [(release, version) for release, version, _ in sides if release and not release.pre]
+    if entry is None or len(tagged) < 2:  # a nightly has no tag
         return Upstream(name, tracker)
-    newer = sides[1][0]
+    newer = tagged[1][0]
     era = [repository for since, repository in history.items() if Version.parse(since) <= newer][-1]
     repository = known if newer > _LAST_APART else f"{_ORGANISATION}/{era}"
-    built = [_COMMIT.search(version) if release.parts[0] < 5 else None for release, version, _ in sides]
-    ends = [commit[1] if commit else _tag(side[0]) for commit, side in zip(built, sides, strict=True)]
+    built = [_COMMIT.search(version) if release.parts[0] < 5 else None for release, version in tagged]
+    ends = [commit[1] if commit else _tag(side[0]) for commit, side in zip(built, tagged, strict=True)]
     return Upstream(name, tracker, _compare(repository, ends), all(built))
 
 

@@ -13,14 +13,24 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.machine.facts import IN_KERNEL
 from bisect_rocm.outcomes import is_among
 from bisect_rocm.quantities import show_count, show_size
-from bisect_rocm.report import rows as tally
-from bisect_rocm.report import script as recipe
 from bisect_rocm.report import wording
 from bisect_rocm.report.hunt_files import read_ends, reproducer_texts
 from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.rows import (
+    UNFINISHED,
+    Stretch,
+    count_outcomes,
+    finding_of,
+    is_release,
+    judge_of,
+    release_rows,
+    show_counts,
+    stretches,
+)
+from bisect_rocm.report.script import plain_script, tool_command
 from bisect_rocm.report.text import listing, span
 from bisect_rocm.report.upstream import GENERAL, Upstream, upstream
-from bisect_rocm.versions.version import Version
+from bisect_rocm.sources import SOURCES, source_class
 
 # Of each of at most _LOGS logs, which keeps report.html near 1 MB at worst and its writing quick.
 _LOG_SIZE = 48_000
@@ -48,6 +58,8 @@ class Witness(NamedTuple):
 
 
 class Confirmation(NamedTuple):
+    """One of the two mixes that confirm the culprits."""
+
     label: str
     stack: Stack
     result: str
@@ -60,47 +72,51 @@ class Confirmation(NamedTuple):
 
 
 class ReportView:
+    """A hunt as the templates see it."""
+
     def __init__(self, raw: Journal, redactor: Redactor) -> None:
         self._redactor = redactor
         self.journal = journal = redactor.journal(raw)
         self.began = journal.began
-        self.finding = tally.finding_of(journal)
+        self.finding = finding_of(journal)
+        self.judge = judge_of(journal)
         self.sentence = wording.sentence(journal)
         self.headline = wording.headline(journal)
         self.title = wording.title(journal)
         self.facts = wording.facts(journal)
         if not journal.concluded:
-            self.facts.insert(0, wording.Fact("Why", tally.UNFINISHED))
-        self.rows = tally.rows(journal)
+            self.facts.insert(0, wording.Fact("Why", UNFINISHED))
+        self.rows = release_rows(journal)
         self.good = self.finding.good_stack or Stack(self.began.good)
         self.bad = self.finding.bad_stack or Stack(self.began.bad)
-        self.command = recipe.tool_command(self.began)
+        self.command = tool_command(self.began)
         self.reproducer = {redactor.text(n): redactor.text(text) for n, text in reproducer_texts(raw).items()}
 
     @cached_property
     def culprits(self) -> list[tuple[Culprit, Upstream]]:
         culprits = self.finding.blame.culprits if self.finding.blame else ()
-        return [(culprit, upstream(culprit, self.good.release, self.bad.release)) for culprit in culprits]
+        good, bad = (self.journal.planned(side.release).rocm for side in (self.good, self.bad))
+        return [(each, upstream(each, good, bad, seeks_fix=self.began.seeks_fix)) for each in culprits]
 
     @property
     def tracker(self) -> str:
         trackers = {found.tracker for _, found in self.culprits}
         return trackers.pop() if len(trackers) == 1 else GENERAL
 
-    def stretches(self, most: int) -> list[tally.Stretch]:
-        return tally.stretches(self.rows, self.finding, self.bad.release, most)
+    def stretches(self, most: int) -> list[Stretch]:
+        return stretches(self.rows, self.finding, self.bad.release, most)
 
     @cached_property
     def mixes(self) -> list[tuple[Stack, dict[str, int]]]:
         return [
-            (stack, tally.count(runs, self.finding))
+            (stack, count_outcomes(runs, self.judge))
             for stack, runs in self.journal.runs.items()
-            if not tally.is_release(stack, runs)
+            if not is_release(stack, runs)
         ]
 
     def worse(self, release: str, other: str) -> bool:
-        """Whether `release` is the nearer of the two to the bad end."""
-        return (Version.parse(release) > Version.parse(other)) != self.began.seeks_fix
+        """Say whether `release` is the nearer of the two to the bad end."""
+        return (self.journal.position(release) > self.journal.position(other)) != self.began.seeks_fix
 
     @property
     def confirmations(self) -> list[Confirmation]:
@@ -147,7 +163,7 @@ class ReportView:
                 shown.append(self._witness(confirmation.label, run))
         seen = {(each.outcome, each.run.outcome.signature) for each in shown}
         for run in self.journal.all(Run):
-            kind = (tally.outcome_of(run, self.finding), run.outcome.signature)
+            kind = (self.judge.outcome(run).name, run.outcome.signature)
             if kind not in seen and len(shown) < _LOGS:
                 seen.add(kind)
                 shown.append(self._witness("Other outcome", run))
@@ -156,12 +172,10 @@ class ReportView:
     @cached_property
     def script(self) -> str:
         def expected(stack: Stack) -> str:
-            counts = tally.count(self.journal.runs.get(stack, ()), self.finding)
-            return f"the hunt saw {tally.show_counts(counts)}" if counts else "not run"
+            counts = count_outcomes(self.journal.runs.get(stack, ()), self.judge)
+            return f"the hunt saw {show_counts(counts)}" if counts else "not run"
 
-        return recipe.plain_script(
-            self.journal, [(stack, expected(stack)) for stack in (self.good, self.bad)]
-        )
+        return plain_script(self.journal, [(stack, expected(stack)) for stack in (self.good, self.bad)])
 
     @property
     def script_note(self) -> str:
@@ -169,10 +183,7 @@ class ReportView:
         notes = ["Run it in the folder that holds reproducer/."]
         if self.began.runner == "host":
             notes.append("The hunt ran on the host, with no image, and so does this.")
-        if "apt" in sources:
-            notes.append("It unpacks the very packages that ran, though not quite as the hunt laid them out.")
-        if "dir" in sources:
-            notes.append("It needs the same ROCm installs at the same paths.")
+        notes += filter(None, (source_class(name).script_note for name in SOURCES if name in sources))
         if self.began.options.registry:
             notes.append("The images came through a mirror; drop its name to pull them from Docker Hub.")
         return " ".join(notes)
@@ -212,7 +223,7 @@ class ReportView:
 
     @property
     def rocminfo(self) -> Prepared | None:
-        """The bad side's, if it could run there."""
+        """The record with the bad side's rocminfo, or another's if it could not run there."""
         records = [record for record in self.journal.all(Prepared) if record.rocminfo.strip()]
         return max(
             records, key=lambda record: (record.stack == self.bad, record.stack == self.good), default=None
@@ -228,7 +239,7 @@ class ReportView:
         """What the hunt can't rule out."""
         finding = self.finding
         yield "Every run shared this machine's kernel driver, firmware and hardware, so they may play a part."
-        if finding.status in ("found", "range") and any(not row.runs for row in self.rows):
+        if finding.has_boundary and any(not row.runs for row in self.rows):
             yield "The search assumes one boundary; releases that were not run could differ."
         if self.began.options.deterministic:
             yield "With --deterministic each step had one run, so an intermittent failure would mislead it."
@@ -240,21 +251,21 @@ class ReportView:
             yield "A component whose change brings the failure may only be exposing a bug elsewhere."
 
     def _telling(self, stack: Stack, failing: bool) -> Run | None:
-        """The run that shows best what this stack does."""
+        """Return the run that shows best what this stack does."""
         runs = self.journal.runs.get(stack) or next(
             (row.runs for row in self.rows if row.version == stack.release and stack.whole), []
         )
 
         def rank(run: Run) -> tuple[bool, bool]:
-            name = tally.outcome_of(run, self.finding)
-            target = name == "slow" or is_among(run.outcome, self.finding.target)
+            outcome = self.judge.outcome(run)
+            name, target = outcome.name, is_among(outcome, self.finding.target)
             return target == (failing or self.finding.status == "fails_on_good"), (name != "pass") == failing
 
         return max(runs, key=rank, default=None)
 
     def _witness(self, label: str, run: Run) -> Witness:
         log = read_ends(self.journal.folder, run.log, _LOG_SIZE) or ""
-        return Witness(label, run, tally.outcome_of(run, self.finding), self._redactor.text(log))
+        return Witness(label, run, self.judge.outcome(run).name, self._redactor.text(log))
 
 
 def _gpu(gpu: dict[str, Any]) -> str:

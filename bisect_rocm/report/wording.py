@@ -11,8 +11,9 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Froze, Run
 from bisect_rocm.outcomes import UNTESTABLE, same_failure
 from bisect_rocm.quantities import show_count
-from bisect_rocm.report.rows import finding_of, rows
+from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
+from bisect_rocm.stages.table import STAGES
 
 _ACTS = {"build": "build time", "run": "run time", "both": "both build time and run time"}
 _STEPS = {
@@ -24,14 +25,12 @@ _STEPS = {
 
 
 class Fact(NamedTuple):
+    """One labelled line below the headline."""
+
     label: str
     text: str
     # A program's own words, which follow the text.
     quote: str = ""
-
-
-def culprit_names(finding: Finding) -> list[str]:
-    return [culprit.name for culprit in finding.blame.culprits] if finding.blame else []
 
 
 def failure_name(finding: Finding) -> str:
@@ -39,19 +38,19 @@ def failure_name(finding: Finding) -> str:
 
 
 def is_main(transition: Transition, finding: Finding) -> bool:
-    """Whether this is the boundary that the hunt was for."""
+    """Say whether this is the boundary that the hunt was for."""
     if transition.release:
         return transition.release == (finding.first_bad or finding.first_fixed)
     return transition.suspects == finding.suspects
 
 
 def stopped_early(run: Run) -> str:
-    """Says so if the run ended before the reproducer started."""
+    """Say so if the run ended before the reproducer started."""
     return "" if run.step == "run" else f"the reproducer never ran, since {_STEPS[run.step]} failed"
 
 
 def swap_result(swap: Swap) -> str:
-    """What the runs of one confirmation showed."""
+    """Say what the runs of one confirmation showed."""
     tested, others = swap.failures + swap.passes, _other_endings(swap)
     if not tested:
         return f"confirms nothing: {'; '.join(others)}" if others else "could not be tested"
@@ -61,14 +60,13 @@ def swap_result(swap: Swap) -> str:
 
 
 def unconfirmed(finding: Finding) -> str:
-    """Says so if taking the culprits out of the bad side led to another failure, and never to a cure."""
+    """Say so if taking the culprits out of the bad side led to another failure, and never to a cure."""
     swap = finding.blame.reverse if finding.blame else None
     if not swap or swap.passes or all(each.name in UNTESTABLE for each in swap.others):
         return ""
-    assert finding.good_stack and finding.bad_stack
-    good, bad = finding.good_stack.release, finding.bad_stack.release
+    good, bad = (side.release for side in finding.sides)
     return (
-        f"{bad} with the {listing(culprit_names(finding))} of {good} fails in another way, "
+        f"{bad} with the {listing(finding.culprit_names)} of {good} fails in another way, "
         f"so more may have to change: {'; '.join(_other_endings(swap))}"
     )
 
@@ -84,7 +82,7 @@ def _other_endings(swap: Swap) -> list[str]:
 def headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
-    culprits = listing(culprit_names(finding))
+    culprits = listing(finding.culprit_names)
     if finding.status == "found":
         return f"Found: {side} {finding.first_fixed or finding.first_bad}" + (culprits and f", {culprits}")
     if finding.status == "range":
@@ -98,13 +96,13 @@ def headline(journal: Journal) -> str:
 
 
 def sentence(journal: Journal) -> str:
-    """The finding, for someone who has not seen the command."""
+    """Return the finding, for someone who has not seen the command."""
     return _sentence(journal) + (" The releases are stand-ins, not AMD's." if journal.began.stand_ins else "")
 
 
 def _sentence(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
-    failure, culprits = failure_name(finding), listing(culprit_names(finding))
+    failure, culprits = failure_name(finding), listing(finding.culprit_names)
     gpu = f" on {listing(list(dict.fromkeys(began.gfx)))}" if any(began.gfx) else ""
     subject = f"The {failure} in {began.reproducer.name}{gpu}"
     verb = "is fixed" if began.seeks_fix else "starts"
@@ -123,16 +121,16 @@ def _sentence(journal: Journal) -> str:
 
 
 def title(journal: Journal) -> str:
-    """For an issue; empty if there is nothing to file."""
+    """Suggest an issue's title; empty if there is nothing to file."""
     finding, began = finding_of(journal), journal.began
     if began.stand_ins:
         return ""
     subject = failure_name(finding) + (f" on {began.gfx[0]}" if any(began.gfx) else "")
-    if culprits := listing(culprit_names(finding), 3):
+    if culprits := listing(finding.culprit_names, 3):
         subject = f"{culprits}: {subject}"
     if finding.status == "fails_on_good":
         return f"[Issue]: {subject} with both ROCm {began.good} and {began.bad}"
-    if finding.status not in ("found", "range") or not finding.suspects:
+    if not finding.has_boundary or not finding.suspects:
         return ""
     release = finding.first_fixed or finding.first_bad or finding.suspects[-1]
     if began.seeks_fix:
@@ -145,7 +143,7 @@ def title(journal: Journal) -> str:
 
 
 def facts(journal: Journal) -> list[Fact]:
-    """Everything below the headline, the most wanted first."""
+    """List everything below the headline, the most wanted first."""
     finding = finding_of(journal)
     found = [
         *_boundary(journal, finding),
@@ -158,19 +156,11 @@ def facts(journal: Journal) -> list[Fact]:
 
 
 def stages_to_come(journal: Journal) -> list[str]:
-    concluded, options = journal.concluded, journal.began.options
-    if not concluded or concluded.stage == "hunt":
+    concluded = journal.concluded
+    if not concluded or concluded.stage == "hunt" or not concluded.finding.has_boundary:
         return []
-    bounded = concluded.finding.status in ("found", "range")
-    stages = {
-        "release": "",
-        "component": "finding the component" if bounded and not options.no_components else "",
-        "transition": "locating other failures" if bounded and not options.only_target else "",
-        "trace": "the traced reruns" if options.trace else "",
-        "latest": "checking the newest release" if options.check_latest else "",
-    }
-    later = list(stages.values())[list(stages).index(concluded.stage) + 1 :]
-    return [stage for stage in later if stage]
+    later = STAGES[[stage.name for stage in STAGES].index(concluded.stage) + 1 :]
+    return list(filter(None, (stage.to_come(journal.began.options) for stage in later)))
 
 
 def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
@@ -286,7 +276,7 @@ def _transition(transition: Transition) -> Fact:
 def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
     by_reason: dict[str, list[str]] = {}
     suspects = set(finding.suspects if finding.status == "range" else ())
-    for row in rows(journal):
+    for row in release_rows(journal):
         if row.version not in suspects:
             continue
         if row.untestable or not row.runs:

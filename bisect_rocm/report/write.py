@@ -29,7 +29,7 @@ def write_reports(journal: Journal) -> dict[str, Any]:
 
 
 def render(view: ReportView) -> dict[str, str]:
-    """By file name. report.json comes last, so whoever waits for it finds the others too."""
+    """Render each report, by file name. report.json is last, so whoever waits for it finds the others."""
     return {
         "report.md": render_markdown(view),
         "report.html": render_html(view),
@@ -39,7 +39,7 @@ def render(view: ReportView) -> dict[str, str]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A reader sees the old file or the new one, even if a hunt and `report` write at once."""
+    """Write a file so that a reader sees the old one or the new, even if two processes write at once."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with partial.open("xb") as file:

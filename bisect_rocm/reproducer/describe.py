@@ -11,7 +11,7 @@ from typing import Literal
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.records import Reproducer
 from bisect_rocm.options import Options
-from bisect_rocm.reproducer.snapshot import SOURCES, commands_of, is_code, text_of
+from bisect_rocm.reproducer.snapshot import SOURCE_SUFFIXES, commands_of, is_code, text_of
 
 # vLLM imports torch, so it comes first.
 _FRAMEWORKS = ("vllm", "torch", "tensorflow", "jax")
@@ -28,7 +28,7 @@ _LINKED = {
 Kind = Literal["python", "shell", "executable", "source", "folder"]
 
 
-def describe(options: Options, files: dict[str, Path]) -> Reproducer:
+def describe_reproducer(options: Options, files: dict[str, Path]) -> Reproducer:
     path = Path(options.reproducer or "")
     texts = {name: text_of(file) for name, file in files.items() if is_code(file) or file.name == path.name}
     commands = " ".join(filter(None, commands_of(options)))
@@ -60,7 +60,7 @@ def _recipe(path: Path, text: str, options: Options) -> tuple[Kind, str, str | N
     file, build = shlex.quote(f"./{path.name}"), options.build
     shebang = shlex.split(re.sub(r"['\"\\]", "", text.partition("\n")[0][2:])) if text[:2] == "#!" else []
     kind: Kind
-    if path.suffix in SOURCES:
+    if path.suffix in SOURCE_SUFFIXES:
         kind, command = "source", shlex.quote(f"./{path.stem}")
         build = build or _compile(path, text)
     elif path.suffix == ".py" or any(re.search(r"(^|/)python[\d.]*$", word) for word in shebang):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.journal import journal
+from bisect_rocm.journal.journal import NAME as JOURNAL
 from bisect_rocm.options import Options
 from bisect_rocm.quantities import show_size
 
@@ -20,13 +20,13 @@ SIZE_LIMIT = 2 * 10**9
 _NEIGHBOUR_LIMIT = 100 * 10**6
 _READ_LIMIT = 4 * 10**6
 
-SOURCES = (".hip", ".cpp", ".cu", ".cc", ".cxx")
-_CODE = (".py", ".sh", ".bash", ".c", ".h", ".hpp", ".cuh", ".cmake", *SOURCES)
+SOURCE_SUFFIXES = (".hip", ".cpp", ".cu", ".cc", ".cxx")
+_CODE = (".py", ".sh", ".bash", ".c", ".h", ".hpp", ".cuh", ".cmake", *SOURCE_SUFFIXES)
 _CLUTTER = (".git", "__pycache__")
 
 
 def gather(options: Options) -> dict[str, Path]:
-    """The files of the reproducer, by their paths in the working folder."""
+    """Return the files of the reproducer, by their paths in the working folder."""
     if not options.reproducer:
         raise UsageError("Name a reproducer: `bisect-rocm run repro.py --good 3.5.1 --bad 3.10`.")
     path = Path(options.reproducer)
@@ -52,7 +52,7 @@ def gather(options: Options) -> dict[str, Path]:
 
 
 def keep_copy(files: dict[str, Path], folder: Path) -> None:
-    """Mends what Windows editors do to scripts, and what a download does to the run bit."""
+    """Copy the files, mending what Windows editors do to scripts and a download to the run bit."""
     folder.mkdir(parents=True)
     for name, source in files.items():
         copy = folder / name
@@ -112,7 +112,7 @@ def _neighbour(name: str, path: Path) -> dict[str, Path]:
 
 
 def _walk(folder: Path, root: Path) -> Iterator[tuple[str, Path]]:
-    """Files, empty folders and the links that stay inside; a link that leaves stands for its file."""
+    """List files, empty folders and the links that stay inside; a link that leaves stands for its file."""
     for path in sorted(folder.iterdir()):
         name = str(path.relative_to(root))
         if path.is_symlink():
@@ -126,8 +126,8 @@ def _walk(folder: Path, root: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _belongs(folder: Path) -> bool:
-    """Earlier hunts, caches and virtual environments are no part of a reproducer."""
-    marks = (journal.NAME, "pyvenv.cfg", "bisect-rocm.store")
+    """Say whether a folder is part of a reproducer. Hunts, caches and virtual environments are not."""
+    marks = (JOURNAL, "pyvenv.cfg", "bisect-rocm.store")
     return folder.name not in _CLUTTER and not any(os.path.exists(folder / mark) for mark in marks)
 
 

@@ -7,16 +7,14 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
-from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import Transient, UsageError
 from bisect_rocm.images.apptainer_images import APT_AS_ROOT, ApptainerImages
 from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
 from bisect_rocm.net.http import Http
-from bisect_rocm.processes.local import kill_marked, run_local
+from bisect_rocm.processes.local import Exit, kill_marked, run_local
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Exit, Image, Place, Runner, Session
+from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.store.store import Store
 
@@ -26,13 +24,15 @@ _COMMAND = f': >{FOLDER}/{_ENTERED} && exec /bin/sh "$0"'
 
 
 class ApptainerRunner(Runner):
+    """Runs stacks in Apptainer."""
+
     name = "apptainer"
-    has_images = True
+    images: ApptainerImages
 
     def __init__(
         self, access: Access, store: Store, http: Http, progress: Progress, *, gpus: bool, installs: bool
     ) -> None:
-        """`gpus` gives runs the devices. `installs` means that a command may want to change the image."""
+        """Set Apptainer up. `gpus` gives runs the devices; `installs` lets a command change the image."""
         if access.network not in (None, "host", "none"):
             raise UsageError(f"The apptainer runner has no network {access.network!r}. Use host or none.")
         self.access, self.progress, self.installs = access, progress, installs
@@ -58,23 +58,10 @@ class ApptainerRunner(Runner):
         kill_marked(self.access.hunt)
         self.images.close()
 
-    def pull(self, reference: str, digest: str = "") -> Image:
-        return self.images.pull(reference, digest)
-
-    def has(self, reference: str) -> bool:
-        return self.images.has(reference)
-
-    def missing(self, references: Sequence[str]) -> Size:
-        return self.images.missing(references)
-
-    def read(self, base: Image, path: str) -> BinaryIO | None:
-        return self.images.read(base, path)
-
-    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
-        return self.images.derive(base, script, files)
-
 
 class ApptainerSession(Session):
+    """One stack in Apptainer, which starts a container for each command."""
+
     def __init__(self, runner: ApptainerRunner, place: Place, image: Path) -> None:
         assert place.base
         access, self.program, self.place, self.image = runner.access, runner.program, place, image
@@ -99,7 +86,7 @@ class ApptainerSession(Session):
             self.flags += bind(mount.source, destination, writable=mount.writable)
 
     def make_writable(self) -> str:
-        """Why it can't be done, or "". It takes user namespaces, and a cache that is not on NFS."""
+        """Lay a writable folder over the image, or say why not. It takes user namespaces, and no NFS."""
         (self.own / "changes").mkdir()
         rights = [*as_root(), "--overlay", str(self.own / "changes")]
         code, output = self.program.call([*EXEC, *rights, self.image, "/bin/sh", "-c", APT_AS_ROOT])
@@ -136,7 +123,7 @@ class ApptainerSession(Session):
 
 
 def _make_mount_point(path: Path, like: Path) -> None:
-    """Apptainer makes those in the image, but none inside another mount."""
+    """Make a mount point inside another mount, which Apptainer does not do itself."""
     if not os.path.lexists(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.mkdir() if like.is_dir() else path.touch()

@@ -20,8 +20,17 @@ from bisect_rocm.store.store import Store
 
 
 def make_runner(
-    options: Options, access: Access, store: Store, http: Http, progress: Progress, *, needs_images: bool
+    options: Options,
+    access: Access,
+    store: Store,
+    http: Http,
+    progress: Progress,
+    *,
+    needs_images: bool,
+    prefers_host: bool = False,
 ) -> Runner:
+    """Make the runner that --runner names, or else the one that best suits the sources."""
+
     def as_this_user(*, in_apptainer: bool) -> Runner:
         check_access(access.gpus)
         if not in_apptainer:
@@ -31,8 +40,7 @@ def make_runner(
 
     _check_slurm_options(options)
     auto, has_apptainer = options.runner == "auto", apptainer_program.installed()
-    # Side-by-side installs were made for this host's system libraries.
-    wants_base = needs_images or options.source != "dir"
+    wants_base = needs_images or not prefers_host
     if options.slurm:
         queue = Queue(options, access.hunt, progress)
         suits = needs_images or (wants_base and has_apptainer)

@@ -5,25 +5,23 @@ from __future__ import annotations
 import os
 import shlex
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from docker import DockerClient
 from docker.types import Mount as Bind
 
-from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Transient, UsageError
-from bisect_rocm.images.docker_engine import LABEL, connect, remove_container, remove_image, talking
+from bisect_rocm.images.docker_engine import LABEL, connect, remove_container, talking
 from bisect_rocm.images.docker_images import DockerImages
 from bisect_rocm.machine.gpus import device_groups, devices
 from bisect_rocm.net.http import Http
 from bisect_rocm.parallel import parallel
-from bisect_rocm.processes.local import read_status
+from bisect_rocm.processes.local import Exit, read_status
 from bisect_rocm.processes.output import KILL_GRACE, pump
 from bisect_rocm.progress import Progress
-from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Exit, Image, Place, Runner, Session
+from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
 from bisect_rocm.runners.terminal_relay import relay
 from bisect_rocm.store.store import Store
 
@@ -51,8 +49,10 @@ _KILLED = 137
 
 
 class DockerRunner(Runner):
+    """Runs stacks in Docker or Podman."""
+
     name = "docker"
-    has_images = True
+    images: DockerImages
 
     def __init__(self, access: Access, store: Store, http: Http, progress: Progress) -> None:
         self.access = access
@@ -62,15 +62,12 @@ class DockerRunner(Runner):
             info = self.client.info()
         self.selinux = "selinux" in str(info.get("SecurityOptions"))
         self.rootless = "rootless" in str(info.get("SecurityOptions"))
-        self.root = Path(info["DockerRootDir"]) if info.get("DockerRootDir") else None
-        if "io.containerd.snapshotter" in str(info.get("DriverStatus")):
-            self.root = Path("/var/lib/containerd")
         if access.network not in (None, "host", "none", *networks):
             known = ", ".join(sorted({"host", "none", *networks}))
             raise UsageError(f"The engine has no network {access.network!r}. Give --network one of {known}.")
         # An engine without a bridge would leave its default network silently unconnected.
         self.network = access.network or (None if networks & {"bridge", "podman"} else "host")
-        self.images = DockerImages(self.client, access.hunt, store, http, progress)
+        self.images = DockerImages(self.client, info, access.hunt, store, http, progress)
 
     def open(self, place: Place) -> Session:
         assert place.base, "a container needs an image"
@@ -102,29 +99,10 @@ class DockerRunner(Runner):
             ours = self.client.api.containers(all=True, filters={"label": f"{LABEL}={self.access.hunt}"})
             parallel(lambda container: remove_container(self.client.api, container["Id"]), ours)
 
-    def pull(self, reference: str, digest: str = "") -> Image:
-        return self.images.pull(reference, digest)
-
-    def has(self, reference: str) -> bool:
-        return self.images.has(reference)
-
-    def missing(self, references: Sequence[str]) -> Size:
-        return self.images.missing(references)
-
-    def remove(self, image: str) -> bool:
-        return remove_image(image)
-
-    def image_folder(self) -> Path | None:
-        return self.root if self.root and os.path.isdir(self.root) else None
-
-    def read(self, base: Image, path: str) -> BinaryIO | None:
-        return self.images.read(base, path)
-
-    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
-        return self.images.derive(base, script, files)
-
 
 class DockerSession(Session):
+    """One stack's container, which stays up between commands."""
+
     disposable = True
 
     def __init__(self, client: DockerClient, place: Place, hunt: str, config: Any) -> None:
@@ -175,7 +153,7 @@ class DockerSession(Session):
         return bool(self.api.inspect_container(self.id)["State"]["Running"])
 
     def _after_a_kill(self, code: int | None, began: float) -> Exit:
-        """A container that died under the command says nothing about the reproducer."""
+        """Find out who killed the command. A container that died under it is no evidence."""
         if code is None or self._shell("kill -9 -1; exit 0") != 0:
             raise Transient(
                 "A container stopped by itself. The engine must be on this machine, and see the same files."

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from bisect_rocm.errors import MachineError, UsageError
-from bisect_rocm.processes.local import kill_marked, run_local
-from bisect_rocm.runners.runner import Access, Exit, Place, Runner, Session
+from bisect_rocm.processes.local import Exit, kill_marked, run_local
+from bisect_rocm.runners.runner import Access, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
 
 # These lead to the host's own ROCm, or to kernel caches that every stack would share.
@@ -27,6 +27,8 @@ _DROPPED = frozenset(
 
 
 class HostRunner(Runner):
+    """Runs stacks on this machine itself."""
+
     name = "host"
 
     def __init__(self, access: Access) -> None:
@@ -49,6 +51,8 @@ class HostRunner(Runner):
 
 
 class HostSession(Session):
+    """One stack on the host: a folder and some variables."""
+
     def __init__(self, access: Access, place: Place, prefix: list[str]) -> None:
         assert place.tree, "the host has no ROCm of its own to offer"
         self.hunt, self.prefix = access.hunt, prefix
@@ -90,7 +94,7 @@ class HostSession(Session):
         return subprocess.call(self.argv(script), env=self.inherited)
 
     def close(self) -> None:
-        """Nothing stays running between commands."""
+        """Do nothing, since nothing stays running between commands."""
 
 
 def _without_network() -> list[str]:

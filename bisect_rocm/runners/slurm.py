@@ -7,16 +7,16 @@ import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from bisect_rocm.components.contents import Size
 from bisect_rocm.machine.gpus import Gpu
 from bisect_rocm.net.retry import retrying
+from bisect_rocm.processes.local import Exit
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners import slurm_step
 from bisect_rocm.runners.apptainer import ApptainerSession
 from bisect_rocm.runners.host import HostSession
-from bisect_rocm.runners.runner import Exit, Image, Place, Runner, Session
+from bisect_rocm.runners.runner import Place, Runner, Session
 from bisect_rocm.runners.slurm_allocation import Allocation, model
 from bisect_rocm.runners.slurm_job import Queue, outside_any_job
 from bisect_rocm.runners.slurm_spool import Spool
@@ -27,16 +27,16 @@ _PASS_ON += 'exec "$@"'
 
 
 class SlurmRunner(Runner):
-    """Images are pulled, read and built by the inner runner on this machine, which has the network."""
+    """Runs on a cluster's nodes. Images are still got on this machine, which has the network."""
 
     def __init__(self, inner: Runner, hunt: str, queue: Queue, spool: Spool, progress: Progress) -> None:
         self.inner, self.hunt, self.spool = inner, hunt, spool
-        self.name, self.has_images = inner.name, inner.has_images
+        self.name, self.images = inner.name, inner.images
         self.allocation = Allocation(queue, spool, progress)
-        self.claimed: Path | None = None
+        self._claimed: Path | None = None
 
     def survey(self, known: dict[str, Any]) -> tuple[Sequence[Gpu], dict[str, Any]]:
-        self.allocation.machine = known
+        self.allocation.require(known)
         if not known:
             retrying()(self.allocation.ensure, 0)
         machine = self.allocation.machine
@@ -44,37 +44,28 @@ class SlurmRunner(Runner):
 
     def claim(self, log: Path) -> bool:
         step = self.spool.step(log.name)
-        self.claimed = log if "exit" in step.result() else None
-        self.spool.tidy(keep=step if self.claimed else None)
-        return bool(self.claimed)
+        self._claimed = log if "exit" in step.result() else None
+        self.spool.tidy(keep=step if self._claimed else None)
+        return bool(self._claimed)
+
+    def take_claim(self, log: Path) -> bool:
+        """Say whether this command's result was claimed. A claim serves once."""
+        if claimed := self._claimed == log:
+            self._claimed = None
+        return claimed
 
     def open(self, place: Place) -> Session:
         return SlurmSession(self, place)
 
     def clear(self) -> None:
-        self.allocation.job = ""
-        self.allocation.queue.cancel()
-        self.allocation.release()
+        self.allocation.cancel_all()
         self.spool.tidy(keep_ended=True)
         self.inner.clear()
 
-    def pull(self, reference: str, digest: str = "") -> Image:
-        return self.inner.pull(reference, digest)
-
-    def has(self, reference: str) -> bool:
-        return self.inner.has(reference)
-
-    def missing(self, references: Sequence[str]) -> Size:
-        return self.inner.missing(references)
-
-    def read(self, base: Image, path: str) -> BinaryIO | None:
-        return self.inner.read(base, path)
-
-    def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
-        return self.inner.derive(base, script, files)
-
 
 class SlurmSession(Session):
+    """One stack of the inner runner, whose commands are sent to a node."""
+
     def __init__(self, runner: SlurmRunner, place: Place) -> None:
         inner = runner.inner.open(place)
         assert isinstance(inner, HostSession | ApptainerSession), "only a command line can be sent to a node"
@@ -85,9 +76,7 @@ class SlurmSession(Session):
     def execute(self, script: str, log: Path, timeout: float) -> Exit:
         step, traces = self.runner.spool.step(log.name), self.place.folder / "step"
         image = [self.inner.image] if isinstance(self.inner, ApptainerSession) else []
-        if self.runner.claimed == log:
-            self.runner.claimed = None
-        else:
+        if not self.runner.take_claim(log):
             self.allocation.ensure(timeout)
             request = {
                 "argv": self._argv(script),

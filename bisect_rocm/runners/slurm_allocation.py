@@ -42,6 +42,10 @@ class Allocation:
         self._excluded: dict[str, str] = {}  # node -> why
         self._pulse = ExitStack()
 
+    def require(self, machine: dict[str, Any]) -> None:
+        """Accept only nodes with this machine's GPUs. If it is empty, the first node decides."""
+        self.machine = machine
+
     def ensure(self, timeout: float) -> None:
         """Have a job with time for a command. A timeout of hours is no forecast, so half a job will do."""
         needed = min(timeout, max(self._length / 2, 1.5 * self._longest), 0.9 * self._length)
@@ -63,7 +67,7 @@ class Allocation:
             raise
 
     def run(self, step: JobStep, request: dict[str, Any], env: dict[str, str]) -> None:
-        """Afterwards the step has a result that can be trusted, or was killed for its memory."""
+        """Run a step, until it has a result that can be trusted or was killed for its memory."""
         self._run(step, request, env)
         if "error" in (result := step.result()):
             step.remove()
@@ -104,12 +108,21 @@ class Allocation:
 
     def release(self) -> None:
         if self.job:
-            self.queue.cancel()
+            self.cancel_all()
+        else:
+            self._pulse.close()
+
+    def cancel_all(self) -> None:
+        """End the hunt's jobs, even those that a killed process left."""
+        self.queue.cancel()
         self.job = ""
         self._pulse.close()
 
     def _acquire(self) -> bool:
-        """False if the node has no working GPU, or another model than the hunt began on."""
+        """Get a job.
+
+        False means that its node has no working GPU, or another model than the hunt began on.
+        """
         step = self.spool.step("survey")
         step.begin({})
         self._pulse.enter_context(pulsing(self.spool.pulse, patience() / 6))

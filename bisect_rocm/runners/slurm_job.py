@@ -35,13 +35,13 @@ _COMMAND_TIME = 120
 
 
 def patience() -> float:
-    """The silence after which a job ends itself: 60 s by default, and at most twice that in effect."""
+    """Return the silence after which a job ends itself: 60 s by default, and at most twice that in effect."""
     return 3 * stall_time()
 
 
 @contextmanager
 def pulsing(file: Path, interval: float) -> Iterator[None]:
-    """Keeps changing the file. It is never truncated, so that no reader finds it empty."""
+    """Show signs of life by changing a file. It is never truncated, so no reader finds it empty."""
     done = threading.Event()
 
     def beat() -> None:
@@ -67,7 +67,7 @@ def pulsing(file: Path, interval: float) -> Iterator[None]:
 
 
 def outside_any_job(env: dict[str, str]) -> dict[str, str]:
-    """A hunt that runs inside a job, as under scrontab, must not pass that job's shape to its own."""
+    """Drop the variables of any job that the hunt itself runs in, as under scrontab."""
     return {n: v for n, v in env.items() if not re.match(r"SLURM_(?!CONF|JWT)|SRUN_|SBATCH_(WAIT|ARRAY)", n)}
 
 
@@ -91,7 +91,7 @@ class Queue:
                 raise MachineError(f"--slurm needs {program}, which is not on PATH. Run it on a login node.")
 
     def submit(self, pulse: Path, excluded: Sequence[str]) -> str:
-        """The id of a new job."""
+        """Submit a job, and return its id."""
         script = _HOLD.format(patience=patience(), pulse=shlex.quote(str(pulse)))
         # A requeued job would come back on any node, with any GPU.
         flags = [*self.flags, "--parsable", "--no-requeue", "--chdir=/", "--output=/dev/null"]
@@ -106,7 +106,7 @@ class Queue:
         raise _refused(cause)
 
     def wait(self, job: str) -> float:
-        """Until the job runs. Returns the seconds that it has left, which may be infinite."""
+        """Wait until the job runs, and return the seconds that it has left, which may be infinite."""
         delay = 0.1
         while True:
             state, left, reason = self.look(job)
@@ -129,7 +129,7 @@ class Queue:
         return state, _seconds(left), reason
 
     def cancel(self) -> None:
-        """Never raises. A job that can't be reached now ends for lack of a pulse."""
+        """Cancel the jobs, and never raise. One that can't be reached now ends for lack of a pulse."""
         _call(["scancel", f"--name={self.name}", f"--user={os.getuid()}"])
 
 
@@ -176,7 +176,7 @@ def _complaint(done: subprocess.CompletedProcess[str]) -> str:
 
 
 def _seconds(text: str) -> float:
-    """From [[days-]hours:]minutes:seconds. Anything else is UNLIMITED or NOT_SET."""
+    """Read [[days-]hours:]minutes:seconds. Anything else is UNLIMITED or NOT_SET."""
     match = re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d+)", text)
     if not match:
         return math.inf

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bisect_rocm.runners.runner import Exit
+from bisect_rocm.processes.local import Exit
 from bisect_rocm.runners.slurm_step import LOG, REQUEST, RESULT, TRACES
 from bisect_rocm.store.files import remove_folder, writing
 from bisect_rocm.store.store import Store
@@ -26,7 +26,7 @@ _KILLED = 137
 
 
 class Spool:
-    """Unlike scratch space it outlives a killed hunt, whose last result may still arrive."""
+    """One hunt's folders. They outlive a killed hunt, whose last result may still arrive."""
 
     def __init__(self, store: Store, hunt: str) -> None:
         self.folder = store.records.with_name("slurm") / hunt
@@ -50,6 +50,8 @@ class Spool:
 
 
 class JobStep:
+    """The folder of one command."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -62,7 +64,7 @@ class JobStep:
             (self.folder / REQUEST).write_text(json.dumps(request))
 
     def result(self) -> dict[str, Any]:
-        """Empty unless the step came to its end."""
+        """Read what the step left, which is nothing unless it came to its end."""
         with suppress(OSError, ValueError):
             os.listdir(self.folder)  # makes NFS look again
             return dict(json.loads((self.folder / RESULT).read_text()))

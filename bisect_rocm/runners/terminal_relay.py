@@ -44,7 +44,7 @@ def relay(stream: Any, is_terminal: bool, resize: Callable[[os.terminal_size], o
 
 
 def _show(connection: socket.socket, is_terminal: bool) -> bool:
-    """Without a terminal, the engine frames each piece with the stream that it belongs to."""
+    """Print the container's output. Without a terminal, the engine frames each piece with its stream."""
     if is_terminal:
         destination, piece = 1, connection.recv(65536)
     else:

@@ -24,6 +24,8 @@ _FAILURES_ON_GOOD = 3
 
 @dataclass(frozen=True)
 class Boundary:
+    """What the runs say about the first bad position."""
+
     status: BoundaryStatus
     suspects: tuple[int, ...] = ()  # contiguous candidates for the first bad position
     confidence: float = 0.0
@@ -33,7 +35,7 @@ class Boundary:
 
 
 def select(tallies: Sequence[Tally], costs: Sequence[Cost], settings: Settings) -> int | None:
-    """The position to run once next, or None when the search is over."""
+    """Return the position to run once next, or None when the search is over."""
     good, bad = tallies[0], tallies[-1]
     if any(end.untestable and not end.runs for end in (good, bad)):
         return None
@@ -58,7 +60,7 @@ def select(tallies: Sequence[Tally], costs: Sequence[Cost], settings: Settings) 
 
 
 def conclude(tallies: Sequence[Tally], settings: Settings) -> Boundary:
-    """The best answer that the runs so far support."""
+    """Return the best answer that the runs so far support."""
     good, bad = tallies[0], tallies[-1]
     if not good.runs or not bad.runs:
         return Boundary("inconclusive")
@@ -79,7 +81,7 @@ def conclude(tallies: Sequence[Tally], settings: Settings) -> Boundary:
 
 
 def _lone(tallies: Sequence[Tally], settings: Settings) -> bool:
-    """One failure, and then twice the passes that rule out the rarest rate: too rare to bisect."""
+    """Say whether a failure is too rare to bisect: one, and then twice the passes that rule it out."""
     return sum(t.failures for t in tallies) == 1 and tallies[-1].passes >= 2 * settings.passes_to_clear
 
 
@@ -90,7 +92,7 @@ def _posterior(tallies: Sequence[Tally]) -> Floats:
 
 
 def _ruled_out(no_boundary: float, settings: Settings) -> bool:
-    """Blaming a release for a faulty machine is the worst answer, so it gets a fifth of the risk."""
+    """Say whether "no boundary" is ruled out. Blaming a release wrongly gets a fifth of the risk."""
     return no_boundary <= (1 - settings.confidence) / 5
 
 
@@ -120,7 +122,7 @@ def _probe(tallies: Sequence[Tally], costs: Sequence[Cost], settings: Settings) 
 
 
 def _promise(tallies: Sequence[Tally]) -> Floats:
-    """The chance that each position can be tested. Breakage comes in stretches."""
+    """Return the chance that each position can be tested. Breakage comes in stretches."""
     broken = np.array([t.untestable for t in tallies])
     if not broken.any():
         return np.ones(len(tallies))
@@ -155,7 +157,7 @@ def _weigh(tallies: Sequence[Tally], settings: Settings) -> Boundary:
 
 
 def _shortest_window(mass: Floats, wanted: float) -> tuple[int, int]:
-    """The fewest adjacent boundaries that hold `wanted`; of those, the likeliest."""
+    """Return the fewest adjacent boundaries that hold `wanted`; of those, the likeliest."""
     total = mass.cumsum()
     ends = np.searchsorted(total, total[:-1] + wanted)
     windows = [
@@ -169,7 +171,7 @@ def _rate(tallies: Sequence[Tally]) -> float:
 
 
 def _bracket(tallies: Sequence[Tally]) -> tuple[int, int]:
-    """The first position that failed, after the last one before it that passed."""
+    """Return the first position that failed, after the last one before it that passed."""
     high = next(i for i, t in enumerate(tallies) if t.failures)
     return max((i for i in range(high) if tallies[i].passes), default=0), high
 

@@ -10,7 +10,7 @@ _CHANCE = 1e-3
 
 
 def find_relapse(tallies: Sequence[Tally]) -> int | None:
-    """A position that fails clearly more often than a later one, if there is any."""
+    """Return a position that fails clearly more often than a later one, if there is any."""
     worst, worst_rate = 0, 0.0
     for position, tally in enumerate(tallies):
         if not (tally.failures or tally.passes):
@@ -26,7 +26,7 @@ def find_relapse(tallies: Sequence[Tally]) -> int | None:
 
 
 def find_doubt(tallies: Sequence[Tally]) -> int | None:
-    """Which to run again, of a position that only failed and a later one that only passed.
+    """Choose which to run again, of a position that only failed and a later one that only passed.
 
     Within 13 runs one of them changes its result, or the two show a relapse.
     """
@@ -38,7 +38,7 @@ def find_doubt(tallies: Sequence[Tally]) -> int | None:
 
 
 def _chance_of_split(earlier: Tally, later: Tally) -> float:
-    """Fisher's exact test: how often equal rates leave the later position so few of the failures."""
+    """Compute how often equal rates leave the later position so few failures (Fisher's exact test)."""
     failures = earlier.failures + later.failures
     ways = sum(comb(later.runs, k) * comb(earlier.runs, failures - k) for k in range(later.failures + 1))
     return ways / comb(earlier.runs + later.runs, failures)

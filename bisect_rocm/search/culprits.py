@@ -29,7 +29,7 @@ _MOST_TO_PAIR = 6
 
 @dataclass(frozen=True)
 class Culprits:
-    """Units are listed in the order that they were given in."""
+    """The result of the component search. Units are listed in the order that they were given in."""
 
     status: Literal["found", "inconclusive"]
     culprits: tuple[str, ...] = ()  # shown to matter
@@ -55,7 +55,7 @@ def select_mix(
 def conclude_mixes(
     units: Sequence[str], tallies: Mapping[Mix, Tally], settings: Settings, likely: Collection[str] = ()
 ) -> Culprits:
-    """The best answer that the runs so far support."""
+    """Return the best answer that the runs so far support."""
     search = _Search(units, tallies, settings, likely)
     try:
         search.run()
@@ -172,7 +172,7 @@ class _Search:
 
 
 def _prefix_prior(weights: Floats, kept: int) -> Floats:
-    """For each length of prefix, the odds that it is the shortest to hold the rest of the set.
+    """Give, for each length of prefix, the odds that it is the shortest to hold the rest of the set.
 
     If m more units are drawn by weight, all fall in a prefix of weight W with odds of
     C(kept + m, m) W^m; the binomial counts which of the draws were the kept ones.

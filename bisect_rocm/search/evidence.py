@@ -32,6 +32,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Settings:
+    """How sure a search must be, and whether it may trust each run."""
+
     confidence: float = 0.99
     deterministic: bool = False
 

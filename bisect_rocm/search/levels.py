@@ -22,6 +22,8 @@ _MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Levels:
+    """What the values of the two ends say."""
+
     status: LevelsStatus
     good: float = 0.0
     bad: float = 0.0
@@ -31,7 +33,7 @@ class Levels:
 
 
 def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> Levels:
-    """Whether the ends differ, given their values in the order of the runs.
+    """Say whether the ends differ, given their values in the order of the runs.
 
     Once the answer is `differ` or `same`, further values change nothing, so past verdicts hold.
     """
@@ -89,7 +91,7 @@ def _gap(a: float, b: float) -> float:
 
 
 def _spread(*samples: Sequence[float]) -> float:
-    """The pooled standard deviation."""
+    """Return the pooled standard deviation."""
     means = [fmean(sample) for sample in samples]
     deviations = [value - mean for sample, mean in zip(samples, means, strict=True) for value in sample]
     return math.hypot(*deviations) / math.sqrt(max(len(deviations) - len(samples), 1))

@@ -43,7 +43,7 @@ class MixEvidence:
         self._known = dict(self._ends)
 
     def fails(self, mix: Mix) -> bool | None:
-        """Whether the mix shows the failure; None if it is untestable."""
+        """Say whether the mix shows the failure; None if it is untestable."""
         chance = self._chance(mix)
         if max(chance, 1 - chance) < max(self._settings.confidence, _CHAIN_CONFIDENCE):
             if self._tally(mix).untestable:
@@ -53,7 +53,7 @@ class MixEvidence:
         return chance > 0.5
 
     def doubt(self, mix: Mix, fails: bool) -> float:
-        """The chance that this verdict is wrong."""
+        """Return the chance that this verdict is wrong."""
         return 1 - self._chance(mix) if fails else self._chance(mix)
 
     def ask(self, mix: Mix) -> Undecided:
@@ -67,7 +67,7 @@ class MixEvidence:
         return Undecided(mix)
 
     def first_failing(self, chain: Sequence[Mix], prior: Floats) -> int:
-        """The index of the first mix that is seen to fail. The last one is known to.
+        """Return the index of the first mix that is seen to fail. The last one is known to.
 
         The search goes on above an untestable mix. That keeps more units, never fewer.
         """
@@ -105,7 +105,7 @@ class MixEvidence:
         raise self.ask(chain[int(worth[:-1].argmax())])
 
     def _chance(self, mix: Mix) -> float:
-        """The chance that the mix is bad, from even odds and its own runs."""
+        """Return the chance that the mix is bad, from even odds and its own runs."""
         if mix in self._ends:
             return float(self._ends[mix])
         tally = self._tally(mix)

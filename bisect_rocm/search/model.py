@@ -47,24 +47,24 @@ _TINY = 1e-300
 
 
 def counts_of(tallies: Sequence[Tally]) -> Floats:
-    """One row of (failures, passes) a position."""
+    """Make one row of (failures, passes) for each position."""
     return np.array([[t.failures for t in tallies], [t.passes for t in tallies]], dtype=float).T
 
 
 def learn_rates(bad: Floats, good: Floats) -> Floats:
-    """The weights of the states, after (failures, passes) on stacks known to be bad and good."""
+    """Return the weights of the states, after (failures, passes) on stacks known to be bad and good."""
     return _normalised(np.log(STEP_RATES + _TINY) + bad @ _LOG_BAD + good @ _LOG_GOOD) * _IS_STEP
 
 
 def posterior(counts: Floats, prior: Floats) -> Floats:
-    """P(hypothesis, state) given the counts. `prior` has the same shape and need not sum to 1."""
+    """Compute P(hypothesis, state) from the counts. `prior` has that shape, and need not sum to 1."""
     before = counts.cumsum(axis=0) - counts
     log = before @ _LOG_GOOD + (counts.sum(axis=0) - before) @ _LOG_BAD
     return _normalised(np.where(prior > 0, log + np.log(prior + _TINY), -np.inf))
 
 
 def worth(joint: Floats, fetch: Floats, run: Floats) -> Floats:
-    """For each position, the information about the hypothesis per second of its best move."""
+    """Compute, for each position, the information about the hypothesis per second of its best move."""
     mass = joint.sum(axis=1)[:, None]
     moves = (joint @ _MOVES).reshape(len(joint), 4, -1)
     hits = moves[:, :2]

@@ -6,7 +6,7 @@ _STRAY_RATE = 0.01
 
 
 def fails_like(tally: Tally, failing: Tally, settings: Settings) -> bool | None:
-    """A sequential test of the rate that `failing` shows against mere strays. None asks for another run.
+    """Test, run by run, the rate that `failing` shows against mere strays. None asks for another run.
 
     Beside 6 failures of 6, three passes give odds of 1/8 * 2/9 * 3/10 = 1 to 120, and two failures
     give 7/8 * 8/9 / 0.01^2 = 7,800 to 1.

@@ -23,7 +23,7 @@ _INTEGRATED = {"igpu": True, "dgpu": False, "dcgpu": False}
 
 
 def covers(family: str, gfx: Sequence[str]) -> bool:
-    """Whether a build for `family` (gfx110X-all, gfx1151, mi300) serves every GPU in `gfx`."""
+    """Say whether a build for `family` (gfx110X-all, gfx1151, mi300) serves every GPU in `gfx`."""
     number, _, suffix = NICKNAMES.get(family, family).lower().partition("-")
     pattern = "gfx" + re.escape(number.removeprefix("gfx")).replace("x", ".")
     return all(

@@ -1,4 +1,4 @@
-"""The releases that a hunt with these options could run."""
+"""The sources and releases of a command that runs nothing, and so needs no GPU."""
 
 from __future__ import annotations
 
@@ -8,30 +8,34 @@ from dataclasses import replace
 
 from bisect_rocm.errors import BisectError
 from bisect_rocm.gpucode import check_gfx
-from bisect_rocm.journal.records import Planned
+from bisect_rocm.journal.records import Release
 from bisect_rocm.machine.gpus import choose_gpus, effective_gfx
 from bisect_rocm.net.http import Http, redact
 from bisect_rocm.options import Options
-from bisect_rocm.options.validate import check, pinned
 from bisect_rocm.progress import Progress
-from bisect_rocm.reproducer import describe as reproducer
 from bisect_rocm.reproducer import snapshot
+from bisect_rocm.reproducer.describe import describe_reproducer
 from bisect_rocm.sources.catalog import Catalog
+from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.sources.source import SourceContext
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span
 
 
-def sources_for(options: Options, store: Store, progress: Progress) -> Catalog:
-    """For commands that run nothing, and so need no GPU."""
-    check(options)
-    options = pinned(options)
-    framework = options.reproducer and reproducer.describe(options, snapshot.gather(options)).framework
-    return Catalog(options, store, Http(progress), progress, framework=framework, gfx=gfx_of(options))
+def context_for(options: Options, store: Store, http: Http, progress: Progress) -> SourceContext:
+    """Give the sources what a hunt with these options would."""
+    options = checked_options(options)
+    framework = (
+        describe_reproducer(options, snapshot.gather(options)).framework if options.reproducer else None
+    )
+    return SourceContext(
+        options=options, store=store, http=http, progress=progress, framework=framework, gfx=gfx_of(options)
+    )
 
 
 def gfx_of(options: Options) -> list[str]:
-    """The targets that a hunt would use. Empty if there is no GPU, or none that can be told."""
+    """List the targets that a hunt would use. Empty if there is no GPU, or none that can be told."""
     if options.gfx:
         return [check_gfx(options.gfx)]
     with suppress(BisectError):
@@ -39,14 +43,28 @@ def gfx_of(options: Options) -> list[str]:
     return []
 
 
-def available(options: Options, progress: Progress) -> list[Planned]:
+def available(options: Options, progress: Progress) -> list[Release]:
+    """List the releases that a hunt with these options could run, without any login in their addresses."""
     good = resolve(options.good, "--good") if options.good else None
     bad = resolve(options.bad, "--bad") if options.bad else None
     with closing(Store()) as store:
-        sources = sources_for(options, store, progress)
+        catalog = Catalog(context_for(options, store, Http(progress), progress))
         progress.working("Listing releases")
-        plan = sources.between(good, bad) if good and bad else sources.plan(Span(good, bad))
-    usable = [planned for planned in plan.releases if not planned.untestable]
+        plan = catalog.between(good, bad) if good and bad else catalog.plan(Span(good, bad))
+    usable = [release for release in plan.releases if not release.untestable]
     if not usable:
         progress.say("The source has no release in this range.")
-    return [replace(p, location=redact(p.location)) if "://" in p.location else p for p in usable]
+    return [replace(release, location=public_location(release)) for release in usable]
+
+
+def public_location(release: Release) -> str:
+    return redact(release.location) if "://" in release.location else release.location
+
+
+def origin(release: Release) -> str:
+    """Say in a few words where a release comes from, or why it can't be run."""
+    if release.untestable:
+        return f"{'untestable' if release.source else 'missing'}: {release.untestable}"
+    suite = f" {release.details['suite']}" if "suite" in release.details else ""
+    over = f", over the image of {release.bases[0]}" if release.bases else ""
+    return f"{release.source} {public_location(release)}{suite}{over}"

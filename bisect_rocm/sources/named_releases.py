@@ -16,8 +16,12 @@ def is_url(place: str) -> bool:
     return place.lower().startswith(("http://", "https://"))
 
 
+def is_path(text: str) -> bool:
+    return text.startswith(("/", ".", "~")) or os.path.exists(text)
+
+
 def named_releases(values: Iterable[str]) -> dict[Version, str]:
-    """Each version's URL, or the real path of its folder or tarball, oldest first."""
+    """Read --release: each version's URL, or the real path of its folder or tarball, oldest first."""
     named: dict[Version, str] = {}
     versions: dict[str, Version] = {}
     for value in values:

@@ -1,25 +1,24 @@
-"""The image that each release runs on."""
+"""Get the image that a stack runs on: a release's own, or a distribution with what ROCm needs."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable
-from importlib.resources import files
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from bisect_rocm.errors import MachineError, Unavailable
-from bisect_rocm.images import registry
-from bisect_rocm.journal.records import Planned, Prepared
+from bisect_rocm.images.images import Image, Images
+from bisect_rocm.images.references import mirrored
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.parallel import parallel
-from bisect_rocm.runners.runner import Image
-from bisect_rocm.sources.apt.companion import wanted_libdrm
-from bisect_rocm.sources.image.image_source import mirrored
-from bisect_rocm.stacks.resources import Hunt, ReleaseGone
+from bisect_rocm.sources.source import Delivery, Needs
+from bisect_rocm.stacks.release_files import about
+from bisect_rocm.stacks.resources import Resources
 
-Needs = tuple[tuple[str, ...], ...]
-
-# Tarballs and folders list no Depends. These are what their runtimes link against.
+# For releases that don't say what they need: what ROCm's runtimes link against.
 _USUAL: Needs = (
     ("libnuma1",),
     ("libelf1", "libelf1t64"),
@@ -31,84 +30,83 @@ _USUAL: Needs = (
 _USUAL_UBUNTU = "24.04"
 
 
+_PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]+")
+
+
 class Bases:
-    def __init__(self, hunt: Hunt, system_depends: Callable[[str], Needs]) -> None:
-        self.hunt, self.system_depends = hunt, system_depends
-        self._ready: dict[str, Image] = {}
+    """The bases of one hunt. With a runner that has no images, the base is always the host."""
+
+    def __init__(self, resources: Resources, journal: Journal) -> None:
+        self._resources, self._journal, self._images = resources, journal, resources.runner.images
+        self._built: dict[str, Image] = {}
 
     def reference(self, stack: Stack) -> str:
-        """What would be pulled, or "" for the host. Stacks with equal references share a base."""
-        if not self.hunt.runner.has_images:
+        """Name what would be pulled, or give "" for the host. Stacks with equal references share a base."""
+        if not self._images:
             return ""
-        planned = self.hunt.journal.planned(stack.base or stack.release)
-        if planned.source == "image":
-            return planned.location
-        options = self.hunt.options
-        ubuntu = f"ubuntu:{planned.details.get('ubuntu', _USUAL_UBUNTU)}"
-        if options.base_image and self.hunt.runner.has(options.base_image):
+        release, options = self._journal.planned(stack.base or stack.release), self._resources.options
+        if self._resources.catalog.of(release).delivery is Delivery.OWN_IMAGE:
+            return release.location
+        if options.base_image and self._images.has(options.base_image):
             return options.base_image
+        ubuntu = f"ubuntu:{release.details.get('ubuntu', _USUAL_UBUNTU)}"
         return mirrored(options.base_image or ubuntu, options.registry)
 
     def get(self, stack: Stack) -> Image | None:
-        reference = self.reference(stack)
-        if reference and reference not in self._ready:
-            planned = self.hunt.journal.planned(stack.base or stack.release)
-            make = self._pull if planned.source == "image" else self._build
-            self._ready[reference] = make(planned, reference)
-        return self._ready.get(reference)
+        if not self._images:
+            return None
+        release = self._journal.planned(stack.base or stack.release)
+        with about(release.version):
+            if own := self._resources.catalog.of(release).image(release):
+                return own
+        if (reference := self.reference(stack)) not in self._built:
+            self._built[reference] = self._build(self._images, release, reference)
+        return self._built[reference]
 
-    def let_go(self, version: str) -> list[str]:
-        """Forget a release's own image, and return the store's keys that hold it."""
-        base = self._ready.pop(self.hunt.journal.planned(version).location, None)
-        return [f"image:{base.id}"] if base else []
-
-    def _pinned(self, reference: str) -> str:
-        """A resumed hunt must not follow a tag that has moved."""
-        return next((r.digest for r in self.hunt.journal.all(Prepared) if r.image == reference), "")
-
-    def _pull(self, planned: Planned, reference: str) -> Image:
-        self.hunt.progress.working(f"Getting {reference}")
+    def _build(self, images: Images, release: Release, reference: str) -> Image:
+        resources, options = self._resources, self._resources.options
+        resources.progress.working(f"Preparing the base, {reference}")
         try:
-            digest = self._pinned(reference) or registry.digest(self.hunt.sources.http, reference)
-            return self.hunt.runner.pull(reference, digest)
-        except Unavailable as error:
-            raise ReleaseGone(planned.version, error) from error
-
-    def _build(self, planned: Planned, reference: str) -> Image:
-        hunt = self.hunt
-        hunt.progress.working(f"Preparing the base, {reference}")
-        try:
-            image = hunt.runner.pull(reference, self._pinned(reference))
+            image = images.pull(reference, digests_in([self._journal]).get(reference, ""))
         except Unavailable as error:
             raise MachineError(f"{error} Name another base with --base-image.") from error
         # One base serves every release of its era, so that it is never a difference between them.
         era = [
             other
-            for other in hunt.journal.began.plan
-            if other.source in ("apt", "dir", "tarball")
-            and not other.untestable
-            and (hunt.options.base_image or other.details.get("ubuntu") == planned.details.get("ubuntu"))
-        ] or [planned]
-        from_apt = [other.version for other in era if other.source == "apt"]
-        needs = {group for groups in parallel(self.system_depends, from_apt) for group in groups}
-        if len(from_apt) < len(era) and not hunt.options.base_image:
-            needs.update(_USUAL)
-        reproducer = hunt.journal.began.reproducer
-        if not hunt.options.base_image or reproducer.kind == "python":
-            needs.add(("python3",))
-        if not hunt.options.base_image or reproducer.build:
-            needs.add(("g++",))
-        if hunt.gpus and not hunt.options.base_image:
-            needs.add(("kmod",))  # from 4.1 to 5.4, rocminfo stops unless lsmod shows the driver
-        companions = []
-        if asking := [version for version in from_apt if wanted_libdrm(self.system_depends(version))]:
-            companions = hunt.sources.apt.companion_debs(hunt.journal.planned(asking[-1]).release())
-            needs.add(("libdrm-amdgpu1",))  # serves where the companion repository is missing
-        wanted = sorted("|".join(filter(re.compile(r"[a-z0-9][a-z0-9+.-]+").fullmatch, g)) for g in needs)
+            for other in self._journal.began.plan
+            if not other.untestable
+            and resources.catalog.of(other).delivery is not Delivery.OWN_IMAGE
+            and (options.base_image or other.details.get("ubuntu") == release.details.get("ubuntu"))
+        ] or [release]
+        wanted = sorted("|".join(filter(_PACKAGE_NAME.fullmatch, group)) for group in self._needs(era))
         if not wanted:
             return image
-        script = (
-            f"wanted={shlex.quote(' '.join(wanted))}\nstrict={'' if hunt.options.base_image else 'yes'}\n"
-            + (files("bisect_rocm.lab.scripts") / "base.sh").read_text()
-        )
-        return hunt.runner.derive(image, script, companions)
+        debs = [
+            deb
+            for source, own in resources.catalog.by_source(era).items()
+            for deb in source.base_packages(own)
+        ]
+        script = f"wanted={shlex.quote(' '.join(wanted))}\nstrict={'' if options.base_image else 'yes'}\n"
+        return images.derive(image, script + Path(__file__).with_name("base.sh").read_text(), debs)
+
+    def _needs(self, era: Sequence[Release]) -> set[tuple[str, ...]]:
+        """List the packages to install. A base that the user named gets only what is sure to be needed."""
+        resources, reproducer = self._resources, self._journal.began.reproducer
+        ours = not resources.options.base_image
+        stated = parallel(lambda release: resources.catalog.of(release).system_needs(release), era)
+        needs = {group for groups in stated for group in groups or ()}
+        if ours and None in stated:
+            needs.update(_USUAL)
+        if ours or reproducer.kind == "python":
+            needs.add(("python3",))
+        if ours or reproducer.build:
+            needs.add(("g++",))
+        if ours and resources.gpus:
+            needs.add(("kmod",))  # from 4.1 to 5.4, rocminfo stops unless lsmod shows the driver
+        return needs
+
+
+def digests_in(journals: Iterable[Journal]) -> dict[str, str]:
+    """Find the digest that each image had when it first ran. A resumed hunt must not follow a moved tag."""
+    records = [record for journal in journals for record in journal.all(Prepared)]
+    return {record.image: record.digest for record in reversed(records)}

@@ -3,79 +3,99 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from bisect_rocm.errors import MachineError
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.quantities import show_size
+from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.download_costs import DownloadCosts, Estimate
 from bisect_rocm.stacks.release_files import ReleaseFiles
+from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store import prune
 
 
 class DiskSpace:
+    """Drops the releases that a hunt is least likely to run again, when room is needed for another."""
+
     def __init__(
-        self, supply: ReleaseFiles, costs: DownloadCosts, close_users: Callable[[str], None]
+        self,
+        resources: Resources,
+        journal: Journal,
+        files: ReleaseFiles,
+        costs: DownloadCosts,
+        close_users: Callable[[str], None],
     ) -> None:
-        self.supply, self.costs, self.hunt, self.close_users = supply, costs, supply.hunt, close_users
-        self.limit = self.hunt.checked.disk_limit
-        # The releases that the search is still likely to run, which go last.
-        self.in_play: set[str] = set()
-        # Those that this hunt has used, least recently used first.
+        self._resources, self._journal, self._files, self._costs = resources, journal, files, costs
+        self._close_users = close_users
+        self._limit = resources.values.disk_limit
+        self._in_play: Collection[str] = ()
+        # The releases that this hunt has used, least recently used first.
         self._used: dict[str, None] = {}
 
+    def focus_on(self, releases: Collection[str]) -> None:
+        """Drop these releases last, since the search is still likely to run them."""
+        self._in_play = releases
+
     def refuse_early(self, estimate: Estimate) -> None:
-        if self.limit is not None and estimate.least_disk > self.limit:
+        if self._limit is not None and estimate.least_disk > self._limit:
             raise MachineError(
                 f"The two ends alone need {show_size(estimate.least_disk)} of disk, more than --disk-limit "
-                f"{self.hunt.options.disk_limit}. Raise the limit."
+                f"{self._resources.options.disk_limit}. Raise the limit."
             )
-        self._check_free(min(estimate.expected.disk, self.limit or estimate.expected.disk))
+        self._check_free(min(estimate.expected.disk, self._limit or estimate.expected.disk))
 
     def make_room(self, size: int, stack: Stack) -> None:
-        """Before `size` bytes are fetched for `stack`."""
-        needed = [version for version in (stack.base, stack.donor, stack.release) if version]
-        if size and self.limit is not None:
-            spare = sorted((v for v in self._used if v not in needed), key=lambda v: v in self.in_play)
+        """Make sure that `size` more bytes fit, without dropping what `stack` needs."""
+        needed = stack.releases
+        if size and self._limit is not None:
+            spare = sorted((v for v in self._used if v not in needed), key=lambda v: v in self._in_play)
             # What earlier hunts left goes first; pruning spares whatever this hunt still holds.
             while not self._fits(size) and spare:
                 self._let_go(spare.pop(0))
         if size:
             self._check_free(size)
-        for version in needed:
-            self._used.pop(version, None)
-            self._used[version] = None
+        for release in needed:
+            self._used.pop(release, None)
+            self._used[release] = None
 
     def settle(self) -> None:
-        """At the end, since sizes were only estimates and components were read out of images."""
-        if self.limit is not None:
-            spare = sorted(self._used, key=lambda version: version in self.in_play)
+        """Come within the limit at the end, since sizes were only estimates until then."""
+        if self._limit is not None:
+            spare = sorted(self._used, key=lambda release: release in self._in_play)
             while not self._fits(0) and spare:
                 self._let_go(spare.pop(0))
 
     def _fits(self, size: int) -> bool:
-        assert self.limit is not None
-        store, room = self.hunt.store, max(self.limit - size, 1)
+        assert self._limit is not None
+        images = self._resources.runner.images
+        store, room = self._resources.store, max(self._limit - size, 1)
         if prune.usage(store).size > room:
-            prune.prune(store, room, self.hunt.runner.remove)
-            for version in self.hunt.journal.plan.keys() - self._used.keys():
-                self.costs.forget(version)
+            prune.prune(store, room, images.remove if images else lambda _: False)
+            for release in self._journal.plan.keys() - self._used.keys():
+                self._costs.forget(release)
         return prune.usage(store).size <= room
 
-    def _let_go(self, version: str) -> None:
-        self.hunt.progress.say(f"Dropping {version} to stay within --disk-limit")
-        self.close_users(version)
-        for key in (*self.supply.keys(version), *self.supply.bases.let_go(version)):
-            self.hunt.store.release(key)
-        self.supply.forget(version)
-        del self._used[version]
+    def _let_go(self, release: str) -> None:
+        self._resources.progress.say(f"Dropping {release} to stay within --disk-limit")
+        self._close_users(release)
+        own_image = self._files.source(release).forget(self._journal.planned(release))
+        for key in (*self._files.keys(release), *own_image):
+            self._resources.store.release(key)
+        self._files.forget(release)
+        del self._used[release]
         # A package that several releases share must stay held for the others.
-        for key in (key for other in self._used for key in self.supply.keys(other)):
-            self.hunt.store.manifest(key)
+        for key in (key for other in self._used for key in self._files.keys(other)):
+            self._resources.store.manifest(key)
 
     def _check_free(self, size: int) -> None:
-        has_images = any(planned.source == "image" for planned in self.hunt.journal.plan.values())
-        folder = (has_images and self.hunt.runner.image_folder()) or self.hunt.store.root
+        images, sources = (
+            self._resources.runner.images,
+            self._resources.catalog.by_source(self._journal.plan.values()),
+        )
+        pulls = any(source.delivery is Delivery.OWN_IMAGE for source in sources)
+        folder = (images.folder() if images and pulls else None) or self._resources.store.root
         free = shutil.disk_usage(folder).free
         if size > free:
             raise MachineError(

@@ -1,176 +1,157 @@
-"""What each release holds, and which of its components a hunt wants."""
+"""Fetch the files of each release. Where packages come on demand, only the wanted ones are fetched."""
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from bisect_rocm.components import providers
+from bisect_rocm.components.compare import Fetched, Side, aligned
 from bisect_rocm.components.contents import Contents
-from bisect_rocm.components.split_tree import image_contents
-from bisect_rocm.errors import Unavailable
+from bisect_rocm.errors import ReleaseGone, Unavailable
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Widened
-from bisect_rocm.journal.stack import Stack
-from bisect_rocm.lab.loads import stem
-from bisect_rocm.net.retry import retrying
-from bisect_rocm.stacks.bases import Bases, Needs
-from bisect_rocm.stacks.resources import Hunt, ReleaseGone
-from bisect_rocm.store.elf import needed_libraries
-from bisect_rocm.store.manifest import Manifest
-from bisect_rocm.store.unpack import unpack_tar
+from bisect_rocm.sources.source import Needs, Source
+from bisect_rocm.stacks.resources import Resources
+from bisect_rocm.store.elf import needed_libraries, stem
 
-# PyTorch's images move MAGMA there, and torch links it.
-_GUESTS = ("magma",)
 # What the GPU probe runs.
 _PROBED = ("rocminfo", "libhsa-runtime64.so.1")
 
 
 class ReleaseFiles:
-    """What one release was asked for is wanted of all, since the same reproducer runs on each."""
+    """The components that a hunt wants of each release, and their files in the store.
 
-    def __init__(self, hunt: Hunt) -> None:
-        self.hunt = hunt
-        self.bases = Bases(hunt, self.system_depends)
-        self.asked = {*hunt.journal.began.reproducer.mentions, *(_PROBED if hunt.gpus else ())}
-        self.full: set[str] = set()
-        # Rises whenever a tree that was composed before may be out of date.
-        self.generation = 0
-        # Whether trees are copies, because the reproducer was seen to write to one.
+    What one release was asked for is wanted of all, since the same reproducer runs on each.
+    """
+
+    def __init__(self, resources: Resources, journal: Journal) -> None:
+        self._resources, self._journal = resources, journal
+        self._asked = {*journal.began.reproducer.mentions, *(_PROBED if resources.gpus else ())}
+        self._full: set[str] = set()
+        # Whether trees must be copies, because the reproducer was seen to write to one.
         self.private = False
         self._contents: dict[str, Contents] = {}
-        self._fetched: dict[str, dict[str, Manifest]] = {}
-        self._complete: dict[str, int] = {}  # the generation at which each release had all that is wanted
-        for record in hunt.journal.all(Widened):
+        self._fetched: dict[str, Side] = {}
+        self._complete: set[str] = set()  # the releases that have all that is wanted of them
+        self._watchers: list[Callable[[], None]] = []
+        for record in journal.all(Widened):
             self._apply(record)
 
-    def widen(self, record: Widened) -> None:
-        self.hunt.journal.append(record)
-        self._apply(record)
+    def watch(self, outdated: Callable[[], None]) -> Callable[[], None]:
+        """Call `outdated` whenever a tree made earlier may no longer do. Calling the result ends that."""
+        self._watchers.append(outdated)
+        return partial(self._watchers.remove, outdated)
 
-    def is_partial(self, version: str) -> bool:
-        """Whether the release has components that its tree lacks."""
-        if self.hunt.journal.planned(version).source != "apt":
-            return False
-        return len(self.wanted(version)) < len(self.contents(version).components)
+    def source(self, release: str) -> Source:
+        return self._resources.catalog.of(self._journal.planned(release))
 
-    def contents(self, version: str) -> Contents:
-        if version not in self._contents:
-            with _about(version):
-                self._contents[version] = retrying()(self._read, version)
-        return self._contents[version]
+    def contents(self, release: str) -> Contents:
+        if release not in self._contents:
+            with about(release):
+                self._contents[release] = self._resources.catalog.contents(self._journal.planned(release))
+        return self._contents[release]
 
-    def wanted(self, version: str) -> set[str]:
-        contents = self.contents(version)
-        components = contents.components
-        if not contents.on_demand or version in self.full:
+    def wanted(self, release: str) -> set[str]:
+        components = self.contents(release).components
+        if not self.source(release).on_demand or release in self._full:
             return set(components)
-        traced = {found for name in self.asked if (found := providers.provider(name, components))}
-        named = providers.expand(self.hunt.options.package, components)
+        traced = {found for name in self._asked if (found := providers.provider(name, components))}
+        named = providers.expand(self._resources.options.package, components)
         return providers.with_companions(providers.least(components) | traced | named, components)
 
-    def fetch(self, version: str) -> dict[str, Manifest]:
-        """The wanted components, and those that the libraries asked for link against."""
-        contents = self.contents(version)
-        fetched = self._fetched.setdefault(version, {})
-        while self._complete.get(version) != self.generation:
-            if absent := self.wanted(version) - fetched.keys():
-                self.hunt.progress.working(f"Getting the packages of {version}")
-                with _about(version):
+    def is_partial(self, release: str) -> bool:
+        """Say whether the release has components that its tree lacks."""
+        on_demand = self.source(release).on_demand
+        return on_demand and len(self.wanted(release)) < len(self.contents(release).components)
+
+    def with_full_set(self) -> frozenset[str]:
+        """Name the releases that were given all their packages, needed or not."""
+        return frozenset(self._full)
+
+    def widen(self, record: Widened) -> None:
+        """Want more packages from here on."""
+        self._journal.append(record)
+        self._apply(record)
+
+    def fetch(self, release: str) -> Side:
+        """Fetch the wanted components, and those that the libraries asked for link against."""
+        contents = self.contents(release)
+        fetched = self._fetched.setdefault(release, {})
+        while release not in self._complete:
+            if absent := self.wanted(release) - fetched.keys():
+                self._resources.progress.working(f"Getting the packages of {release}")
+                with about(release):
                     fetched.update(contents.fetch(absent))
             # Each round here saves a run that would stop at the next missing library.
-            linked = self._linked(fetched) if contents.on_demand else set()
-            more = {name for name in linked - self.asked if providers.provider(name, contents.components)}
-            if more:
+            linked = self._linked(fetched) if self.source(release).on_demand else set()
+            if more := {n for n in linked - self._asked if providers.provider(n, contents.components)}:
                 self.widen(Widened(asked=tuple(sorted(more))))
             else:
-                self._complete[version] = self.generation
+                self._complete.add(release)
         return fetched
 
-    def system_depends(self, version: str) -> Needs:
-        planned = self.hunt.journal.planned(version)
-        try:
-            return (
-                self.hunt.sources.apt.contents(planned.release()).system_depends
-                if planned.source == "apt"
-                else ()
-            )
-        except Unavailable:
-            return ()  # it is reported if the search comes to this release
+    def fetch_pair(self, first: str, second: str) -> tuple[Fetched, Fetched]:
+        """Fetch two releases, with their components under names that mean the same in both."""
+        # What one of them turns out to need is wanted of the other too.
+        while incomplete := next((each for each in (first, second) if each not in self._complete), None):
+            self.fetch(incomplete)
+        return aligned(*(Fetched(self.contents(each), self.fetch(each)) for each in (first, second)))
+
+    def system_needs(self, release: str) -> Needs:
+        return self.source(release).system_needs(self._journal.planned(release)) or ()
 
     def any_has(self, path: str) -> bool:
-        """Whether what was fetched of AMD's releases has this file. A folder may hold other projects' too."""
-        sides = (side for v, side in self._fetched.items() if self.hunt.journal.planned(v).source != "dir")
+        """Say whether this file is known to be ROCm's, because something that was fetched has it."""
+        sides = (side for release, side in self._fetched.items() if self._contents[release].only_rocm)
         return any(path in files for side in sides for files in side.values())
 
-    def guests(self, stack: Stack) -> Manifest:
-        """What the image has in its ROCm folder besides ROCm, which a mounted tree would hide."""
-        base, store = self.bases.get(stack), self.hunt.store
-        if not base or not base.prefix:
-            return {}
-        key = f"image-guests:{base.digest or base.id}"
-        with store.lock(key):
-            files = store.manifest(key)
-            if files is None:
-                files = {}
-                for stream in filter(
-                    None, (self.hunt.runner.read(base, f"{base.prefix}/{n}") for n in _GUESTS)
-                ):
-                    with stream:
-                        files |= unpack_tar(store, stream, lambda path: path)
-                store.save(key, files, f"{', '.join(_GUESTS)} of {base.reference}")
-        return files
+    def keys(self, release: str) -> list[str]:
+        """List the store's keys for what this hunt has fetched of a release."""
+        contents = self._contents.get(release)
+        return contents.keys(self._fetched.get(release, {})) if contents else []
 
-    def keys(self, version: str) -> list[str]:
-        """The store's keys for what this hunt has fetched of a release."""
-        contents = self._contents.get(version)
-        return contents.keys(self._fetched.get(version, {})) if contents else []
+    def forget(self, release: str) -> None:
+        """Fetch a release afresh when it is next needed, after its files were dropped or damaged."""
+        self._fetched.pop(release, None)
+        self._contents.pop(release, None)
+        self._outdate()
 
-    def forget(self, version: str) -> None:
-        """After its files were dropped or damaged, so that they are fetched again."""
-        self._fetched.pop(version, None)
-        if self.hunt.journal.planned(version).source != "apt":
-            self._contents.pop(version, None)
-        self.generation += 1
+    def use_copies(self) -> None:
+        """Give each stack a tree of its own from here on, since a run has written into the store."""
+        self.private = True
+        for release in list(self._contents):
+            self.forget(release)
 
     def _apply(self, record: Widened) -> None:
-        self.asked.update(record.asked)
-        self.full.update(record.full)
-        self.generation += 1
+        self._asked.update(record.asked)
+        self._full.update(record.full)
+        self._outdate()
 
-    def _read(self, version: str) -> Contents:
-        hunt, release = self.hunt, self.hunt.journal.planned(version).release()
-        if release.source == "apt":
-            return hunt.sources.apt.contents(release)
-        hunt.progress.working(f"Reading the files of {version}")
-        if release.source == "dir":
-            return hunt.sources.dir.contents(release)
-        if release.source == "tarball":
-            return hunt.sources.tarball.contents(release)
-        base = self.bases.get(Stack(version))
-        assert base, "an image release needs a runner with images"
-        if not base.prefix:
-            raise Unavailable(f"{base.reference} has no ROCm under /opt, so its components can't be read.")
-        key = f"image-files:{base.digest or base.id}"
-        return image_contents(hunt.store, key, base.prefix, partial(hunt.runner.read, base))
+    def _outdate(self) -> None:
+        self._complete.clear()
+        for outdated in self._watchers:
+            outdated()
 
-    def _linked(self, fetched: dict[str, Manifest]) -> set[str]:
-        stems = set(map(stem, self.asked))
+    def _linked(self, fetched: Side) -> set[str]:
+        stems = set(map(stem, self._asked))
         return {
             needed
             for manifest in fetched.values()
             for path, entry in manifest.items()
             if not entry.link and stem(path) in stems and (".so" in path or posixpath.dirname(path) == "bin")
-            for needed in needed_libraries(self.hunt.store.path(entry))
+            for needed in needed_libraries(self._resources.store.path(entry))
         }
 
 
 @contextmanager
-def _about(version: str) -> Iterator[None]:
+def about(release: str) -> Iterator[None]:
+    """Put the release's name on an error which says that something is unavailable."""
     try:
         yield
     except ReleaseGone:
         raise
     except Unavailable as error:
-        raise ReleaseGone(version, error) from error
+        raise ReleaseGone(release, error) from error

@@ -1,4 +1,4 @@
-"""What every part of one hunt works with."""
+"""What one command holds open in order to make runs."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_rocm.errors import Unavailable
-from bisect_rocm.journal.journal import Journal
 from bisect_rocm.machine.gpus import Gpu
 from bisect_rocm.options import Options
 from bisect_rocm.options.validate import OptionValues
@@ -18,22 +16,15 @@ from bisect_rocm.store.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hunt:
-    journal: Journal
+class Resources:
+    """The GPUs, cache, sources and runner of a hunt, or of one row of a sweep."""
+
     options: Options
-    checked: OptionValues
+    values: OptionValues
     gpus: Sequence[Gpu]
     store: Store
-    sources: Catalog
+    catalog: Catalog
     runner: Runner
     progress: Progress
-    # On the cache's filesystem, and gone when the hunt stops.
+    # On the cache's filesystem, and gone when the command ends.
     scratch: Path
-
-
-class ReleaseGone(Unavailable):
-    """Says which release is unavailable, since a stack can draw on three."""
-
-    def __init__(self, release: str, cause: Unavailable) -> None:
-        super().__init__(str(cause))
-        self.release = release

@@ -1,4 +1,4 @@
-"""The ROCm tree of a stack: a whole release, or a mix of two."""
+"""Work out the ROCm tree of a stack: a whole release, or a mix of two."""
 
 from __future__ import annotations
 
@@ -8,22 +8,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_rocm.components import providers
-from bisect_rocm.components.compare import Side, aligned
-from bisect_rocm.errors import Unavailable
+from bisect_rocm.errors import ReleaseGone, Unavailable
+from bisect_rocm.images.images import Image, Images
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.runners.runner import ROCM
+from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.release_files import ReleaseFiles
-from bisect_rocm.stacks.resources import ReleaseGone
+from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store.manifest import Entry, Manifest
-from bisect_rocm.store.tree import merge
+from bisect_rocm.store.merge import merge
+from bisect_rocm.store.store import Store
+from bisect_rocm.store.unpack import unpack_tar
 
+# PyTorch's images move MAGMA there, and torch links it.
+_GUESTS = ("magma",)
 # Takes the place of a tool that has not been fetched. The loader's log shows no missing tool.
 _ASKER = b'#!/bin/sh\necho "${0##*/}" >>"$BISECT_ROCM_STACK/step/asked"\nexit 127\n'
 
 
 @dataclass(frozen=True)
 class Tree:
-    """With neither `files` nor `folder`, it is the image's own."""
+    """The ROCm files that a stack runs on. With neither `files` nor `folder`, they are the image's own."""
 
     files: Manifest | None = None  # to compose
     folder: Path | None = None  # an install to use where it is
@@ -32,36 +38,47 @@ class Tree:
     origins: dict[str, str] = field(default_factory=dict)
 
 
-def tree_of(supply: ReleaseFiles, stack: Stack) -> Tree:
-    planned = supply.hunt.journal.planned(stack.release)
-    if not stack.donor and planned.source == "image" and not stack.base:
+def tree_of(
+    stack: Stack, base: Image | None, files: ReleaseFiles, resources: Resources, journal: Journal
+) -> Tree:
+    """Fetch what the stack needs, and list the files of its tree."""
+    delivery, location = files.source(stack.release).delivery, journal.planned(stack.release).location
+    if not stack.donor and not stack.base and delivery is Delivery.OWN_IMAGE:
         return Tree()
-    if not stack.donor and planned.source == "dir":
-        if not Path(planned.location).is_dir():
-            raise ReleaseGone(stack.release, Unavailable(f"The folder {planned.location} is gone."))
-        return Tree(folder=Path(planned.location), prefixes=(planned.location,))
-    own, donated = (
-        sides(supply, stack.release, stack.donor) if stack.donor else (supply.fetch(stack.release), {})
-    )
-    parts = {name: (stack.release, files) for name, files in own.items() if name not in stack.swapped}
+    if not stack.donor and delivery is Delivery.FOLDER:
+        if not Path(location).is_dir():
+            raise ReleaseGone(stack.release, Unavailable(f"The folder {location} is gone."))
+        return Tree(folder=Path(location), prefixes=(location,))
+    if stack.donor:
+        own, donated = (side.files for side in files.fetch_pair(stack.release, stack.donor))
+    else:
+        own, donated = files.fetch(stack.release), {}
+    parts = {name: (stack.release, manifest) for name, manifest in own.items() if name not in stack.swapped}
     parts |= {name: (stack.donor, donated[name]) for name in stack.swapped if name in donated}
-    files = merge([manifest for _, manifest in parts.values()])
-    releases = [version for version in (stack.release, stack.donor) if version]
-    prefixes = tuple(dict.fromkeys(p for version in releases for p in supply.contents(version).prefixes))
-    extras = {p.removeprefix(ROCM + "/"): Entry(link=".") for p in prefixes if posixpath.dirname(p) == ROCM}
-    extras |= supply.guests(stack)
-    if supply.is_partial(stack.release):
-        asker = supply.hunt.store.add_stream(io.BytesIO(_ASKER), executable=True)
-        tools = providers.tools(supply.contents(stack.release).components)
-        extras |= {path: asker for path, name in tools.items() if name not in own}
-    origins = {name: version for name, (version, _) in parts.items()}
-    return Tree(files=extras | files, prefixes=prefixes, origins=origins)
+    releases = filter(None, (stack.release, stack.donor))
+    prefixes = tuple(dict.fromkeys(p for release in releases for p in files.contents(release).prefixes))
+    added = {p.removeprefix(ROCM + "/"): Entry(link=".") for p in prefixes if posixpath.dirname(p) == ROCM}
+    if base and base.prefix and resources.runner.images:
+        added |= _guests(base, resources.runner.images, resources.store)
+    if files.is_partial(stack.release):
+        asker = resources.store.add_stream(io.BytesIO(_ASKER), executable=True)
+        tools = providers.tools(files.contents(stack.release).components)
+        added |= {path: asker for path, name in tools.items() if name not in own}
+    merged = merge([manifest for _, manifest in parts.values()])
+    return Tree(
+        files=added | merged, prefixes=prefixes, origins={n: origin for n, (origin, _) in parts.items()}
+    )
 
 
-def sides(supply: ReleaseFiles, first: str, second: str) -> tuple[Side, Side]:
-    """Two releases' components, under names that mean the same in both."""
-    generation = None
-    while generation != supply.generation:  # what one of them turns out to need is wanted of both
-        generation = supply.generation
-        one, other = supply.fetch(first), supply.fetch(second)
-    return aligned(one, other, (supply.contents(first), supply.contents(second)))
+def _guests(base: Image, images: Images, store: Store) -> Manifest:
+    """Read what the image has in its ROCm folder besides ROCm, which a mounted tree would hide."""
+    key = f"image-guests:{base.digest or base.id}"
+    with store.lock(key):
+        files = store.manifest(key)
+        if files is None:
+            files = {}
+            for stream in filter(None, (images.read(base, f"{base.prefix}/{name}") for name in _GUESTS)):
+                with stream:
+                    files |= unpack_tar(store, stream, lambda path: path)
+            store.save(key, files, f"{', '.join(_GUESTS)} of {base.reference}")
+    return files

@@ -2,52 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from bisect_rocm.journal.records import StageName
+from bisect_rocm.journal.records import Run, StageName
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.lab.real_lab import Lab
-from bisect_rocm.search import Tally, conclude, select
+from bisect_rocm.search import Boundary, Tally, conclude, select
 from bisect_rocm.search.resemblance import fails_like
-from bisect_rocm.verdicts.judge import Judge
+from bisect_rocm.stages.stage import Lab
+from bisect_rocm.verdicts.failures import FROZEN
+from bisect_rocm.verdicts.judge import Calibration, Judge
 
 # Given the judge and the tallies, it names the position to run next, STOP, or None to let the search choose.
 Overrule = Callable[[Judge, list[Tally]], int | None]
 STOP = -1
 
+# Runs without a verdict after which a stack is untestable. What stops a run before it tests anything is
+# rarely chance. Another failure that hides the target in half of the runs does so four times in 1 of 16.
+_TRIES = {"skip": 1, "build_error": 1, "environment": 2, "no_gpu": 2}
+_TRIES_IF_HIDDEN = 4
+# A stack that has had verdicts is given up only after this many in a row without one.
+_TRIES_ONCE_TESTED = 8
 
-def search_releases(
-    lab: Lab, versions: Sequence[str], make_judge: Callable[[], Judge], stage: StageName, overrule: Overrule
-) -> None:
-    """Run until the boundary among `versions`, which go from good to bad, is settled."""
+
+def tally(lab: Lab, judge: Judge, stack: Stack) -> Tally:
+    """Count a stack's failures and passes, and say whether it is of any use to run it again."""
+    runs = lab.runs(stack)
+    return replace(judge.count(runs), untestable=not lab.can_run(stack) or _given_up(lab, judge, runs))
+
+
+def calibrations(lab: Lab, good: str, bad: str, stage: StageName) -> Iterator[Calibration]:
+    """Run two releases until the lab's judge has learnt how they differ. The last item is final."""
     while True:
-        judge, stacks = make_judge(), [lab.stack_of(version) for version in versions]
-        tallies = [judge.tally(stack) for stack in stacks]
+        learnt = lab.judge.calibrate(lab, lab.stack_of(good), lab.stack_of(bad))
+        yield learnt
+        if not learnt.rerun:
+            return
+        lab.run(learnt.rerun, stage)
+
+
+def bisect(
+    lab: Lab,
+    line: Sequence[str],
+    judge_now: Callable[[], Judge],
+    stage: StageName,
+    overrule: Overrule = lambda *_: None,
+) -> tuple[str, str] | None:
+    """Run until the boundary in a line of releases, from good to bad, is settled.
+
+    The result is the nearest releases without and with the judge's target, if there is a boundary.
+    """
+    while True:
+        stacks = [lab.stack_of(release) for release in line]
+        judge = judge_now()
+        tallies = [tally(lab, judge, stack) for stack in stacks]
         position = overrule(judge, tallies)
         if position is None:
             position = select(tallies, [lab.cost(stack) for stack in stacks], lab.settings)
         if position is None or position == STOP:
-            return
-        if lab.disk.limit is not None and (suspects := conclude(tallies, lab.settings).suspects):
-            lab.disk.in_play = set(versions[suspects[0] - 1 : suspects[-1] + 1])
+            return sides_of(conclude(tallies, lab.settings), line)
+        if lab.options.disk_limit and (suspects := conclude(tallies, lab.settings).suspects):
+            lab.focus_on(set(line[suspects[0] - 1 : suspects[-1] + 1]))
         lab.run(stacks[position], stage)
 
 
-def bracket(
-    lab: Lab, versions: Sequence[str], judge: Judge, stage: StageName, overrule: Overrule = lambda *_: None
-) -> tuple[str, str] | None:
-    """The nearest releases without and with the judge's target, if there is a boundary."""
-    search_releases(lab, versions, lambda: judge, stage, overrule)
-    boundary = conclude([judge.tally(lab.stack_of(version)) for version in versions], lab.settings)
+def sides_of(boundary: Boundary, line: Sequence[str]) -> tuple[str, str] | None:
     if boundary.status not in ("found", "range"):
         return None
-    return versions[boundary.suspects[0] - 1], versions[boundary.suspects[-1]]
+    return line[boundary.suspects[0] - 1], line[boundary.suspects[-1]]
 
 
 def shows(lab: Lab, judge: Judge, stack: Stack, failing: Stack, stage: StageName) -> bool | None:
-    """Whether the stack fails as `failing` does; None if it is untestable."""
-    while (answer := fails_like(tally := judge.tally(stack), judge.tally(failing), lab.settings)) is None:
-        if tally.untestable:
-            return tally.failures > 1 or None
+    """Run a stack until it is clear whether it fails as `failing` does. None means that it is untestable."""
+    while True:
+        seen = tally(lab, judge, stack)
+        if (answer := fails_like(seen, tally(lab, judge, failing), lab.settings)) is not None:
+            return answer
+        if seen.untestable:
+            return seen.failures > 1 or None
         lab.run(stack, stage)
-    return answer
+
+
+def _given_up(lab: Lab, judge: Judge, runs: Sequence[Run]) -> bool:
+    if not runs or runs[-1].outcome.rule == FROZEN:
+        return bool(runs)
+    silent = [judge.verdict(run) is None for run in runs]
+    if not all(silent):
+        return all(silent[-_TRIES_ONCE_TESTED:])
+    return lab.settings.deterministic or len(runs) >= _TRIES.get(runs[-1].outcome.name, _TRIES_IF_HIDDEN)

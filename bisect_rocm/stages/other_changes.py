@@ -1,4 +1,4 @@
-"""Locate the other changes of outcome that a hunt came across."""
+"""The transition stage: locate the other changes that a hunt came across on its way."""
 
 from __future__ import annotations
 
@@ -6,54 +6,114 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from bisect_rocm.errors import BudgetSpent
 from bisect_rocm.journal.finding import Finding, Transition
-from bisect_rocm.lab.real_lab import Lab
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome, is_among, same_failure
 from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
-from bisect_rocm.stages.bisect import STOP, bracket
-from bisect_rocm.stages.component import find_components
-from bisect_rocm.verdicts.judge import AnyFailure, Judge, SameFailure, Visible, distinct, is_failure
+from bisect_rocm.stages.bisect import STOP, bisect, calibrations, tally
+from bisect_rocm.stages.stage import Lab
+from bisect_rocm.stages.swap_search import find_culprits
+from bisect_rocm.verdicts.failure_judges import AnyFailure, Visible, same_failure_as
+from bisect_rocm.verdicts.failures import PASS, STRAY_SHARE, distinct, is_failure
+from bisect_rocm.verdicts.judge import Judge
 
-_PASS = Outcome("pass")
-# Above the 2% at which good releases may fail by chance, with room for a small sample.
-_STRAY_SHARE = 0.1
+
+def main_transition(lab: Lab, finding: Finding) -> Transition:
+    """Describe the boundary itself as a change of outcome."""
+    return _OutcomeChanges(lab, finding).main()
 
 
-class Transitions:
-    """Each tested release has one outcome that stands for it. A transition lies between two that differ."""
+def has_other_changes(lab: Lab, finding: Finding) -> bool:
+    return _OutcomeChanges(lab, finding).has_others() or bool(_other_steps(lab, finding))
+
+
+def locate_other_changes(lab: Lab, finding: Finding) -> Finding:
+    changes, steps = _OutcomeChanges(lab, finding), []
+    try:
+        changes.locate()
+        for step in _located_steps(lab, finding):
+            steps.append(step)
+    except BudgetSpent as spent:
+        warning = f"{spent} before every other change of outcome was located."
+        finding = replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
+    located = sorted((*changes.listed(), *steps), key=lambda each: lab.journal.position(each.suspects[0]))
+    return replace(finding, transitions=tuple(located))
+
+
+def _other_steps(lab: Lab, finding: Finding) -> list[tuple[str, str]]:
+    """List the pairs of releases, the better one first, that seem to hold another step of the change."""
+    main = tuple(side.release for side in finding.sides)
+    steps = lab.judge.for_finding(lab, finding).steps(lab, lab.journal.began.good_to_bad)
+    return [pair for pair in steps if pair != main]
+
+
+def _located_steps(lab: Lab, finding: Finding) -> Iterator[Transition]:
+    began = lab.journal.began
+    line, tried = began.good_to_bad, set()
+    while pair := next((pair for pair in _other_steps(lab, finding) if pair not in tried), None):
+        tried.add(pair)
+        *_, (judge, _, alike) = calibrations(lab, *pair, "transition")
+        if alike or not judge.faults_passes:
+            continue
+        part = line[line.index(pair[0]) : line.index(pair[1]) + 1]
+        if not (found := bisect(lab, part, lambda: judge, "transition")):  # noqa: B023 - called at once
+            continue
+        tried.add(found)
+        good, bad = map(lab.stack_of, found)
+        components = _culprits(lab, judge, good, bad)
+        worse = judge.at_boundary(lab, good, bad).target[0]
+        better = Outcome(worse.name, "a smaller slowdown")
+        before, after = (worse, better) if began.seeks_fix else (better, worse)
+        yield _transition(began.suspects_between(*found), before, after, components)
+
+
+def _culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack) -> tuple[str, ...]:
+    if lab.options.no_components:
+        return ()
+    return tuple(culprit.name for culprit in find_culprits(lab, judge, good, bad, "transition").culprits)
+
+
+def _transition(
+    suspects: Sequence[str], before: Outcome, after: Outcome, components: tuple[str, ...]
+) -> Transition:
+    release = suspects[0] if len(suspects) == 1 else None
+    return Transition(
+        release=release, suspects=tuple(suspects), before=before, after=after, components=components
+    )
+
+
+class _OutcomeChanges:
+    """Gives each tested release one outcome that stands for it, and finds the changes between them."""
 
     def __init__(self, lab: Lab, finding: Finding) -> None:
-        assert finding.good_stack and finding.bad_stack
-        self.lab, self.finding = lab, finding
-        self.versions = [planned.version for planned in lab.journal.began.plan]
-        self.good, self.bad = (
-            self.versions.index(s.release) for s in (finding.good_stack, finding.bad_stack)
-        )
+        self.lab, self.finding, self.order = lab, finding, lab.journal.began.order
+        self.good, self.bad = (self.order.index(side.release) for side in finding.sides)
         self.boundary = min(self.good, self.bad), max(self.good, self.bad)
         # Pairs of positions that a search has confirmed, with the components that it found.
         self.confirmed: dict[tuple[int, int], tuple[str, ...]] = {}
 
     def main(self) -> Transition:
-        """The boundary itself."""
         finding = self.finding
-        sides = [self._outcome(self.good) or _PASS, self._outcome(self.bad) or finding.target[0]]
+        sides = [self._outcome(self.good) or PASS, self._outcome(self.bad) or finding.target[0]]
         before, after = sides if self.good < self.bad else sides[::-1]
-        names = tuple(culprit.name for culprit in finding.blame.culprits) if finding.blame else ()
         release = finding.first_bad or finding.first_fixed
         return Transition(
-            release=release, suspects=finding.suspects, before=before, after=after, components=names
+            release=release,
+            suspects=finding.suspects,
+            before=before,
+            after=after,
+            components=finding.culprit_names,
         )
 
     def listed(self) -> tuple[Transition, ...]:
-        """Those confirmed so far, and the boundary."""
-        found = []
-        for low, high, before, after in self._changes():
-            if (low, high) in self.confirmed:
-                suspects = tuple(self.versions[low + 1 : high + 1])
-                transition = Transition(release=None, suspects=suspects, before=before, after=after)
-                release = suspects[0] if len(suspects) == 1 else None
-                found.append(replace(transition, release=release, components=self.confirmed[low, high]))
+        """List the changes that are confirmed so far, and the boundary."""
+        found = [
+            _transition(self.order[low + 1 : high + 1], before, after, self.confirmed[low, high])
+            for low, high, before, after in self._changes()
+            if (low, high) in self.confirmed
+        ]
         # Where other failures make the boundary a range, their own transitions say more than it does.
         if not any(set(transition.suspects) <= set(self.finding.suspects) for transition in found):
             found.append(self.main())
@@ -63,7 +123,7 @@ class Transitions:
         return any(change[:2] != self.boundary for change in self._changes())
 
     def locate(self) -> None:
-        """Ends, since each round either tries a new pair of releases or stops."""
+        """Search for each change. This ends, since each round tries a new pair of releases or stops."""
         tried = {self.boundary}
         while change := next((c for c in self._changes() if c[:2] not in tried), None):
             low, high, before, after = change
@@ -78,33 +138,29 @@ class Transitions:
                 self.confirmed[pair] = self._components(*found, failure)
 
     def _search(self, positions: Sequence[int], failure: Outcome) -> tuple[int, int] | None:
-        lab, versions = self.lab, [self.versions[position] for position in positions]
-        judge = Visible(lab, self.finding.target if self._is_target(failure) else (failure,))
+        lab, line = self.lab, [self.order[position] for position in positions]
+        judge = Visible(target=self.finding.target if self._is_target(failure) else (failure,))
 
         def confirm_first(_: Judge, tallies: list[Tally]) -> int | None:
-            """Telling a rare failure from strays takes hundreds of runs, which a side issue is not worth."""
+            # Telling a rare failure from strays takes hundreds of runs, which a side issue is not worth.
             seen = tallies[-1]
-            if seen.failures <= _STRAY_SHARE * seen.runs:
+            if seen.failures <= STRAY_SHARE * seen.runs:
                 return STOP
             once = seen.failures == 1 and not seen.untestable and not lab.settings.deterministic
             return len(tallies) - 1 if once else None
 
-        found = bracket(lab, versions, judge, "transition", confirm_first)
-        return (self.versions.index(found[0]), self.versions.index(found[1])) if found else None
+        found = bisect(lab, line, lambda: judge, "transition", confirm_first)
+        return (self.order.index(found[0]), self.order.index(found[1])) if found else None
 
     def _components(self, without: int, showing: int, failure: Outcome) -> tuple[str, ...]:
         lab = self.lab
-        good, bad = lab.stack_of(self.versions[without]), lab.stack_of(self.versions[showing])
-        judge = SameFailure(lab, (failure,), bad)
+        good, bad = lab.stack_of(self.order[without]), lab.stack_of(self.order[showing])
+        judge = same_failure_as((failure,), lab, bad)
         # A side whose own failure hides this one can't show that a swap brings it.
-        if lab.hunt.options.no_components or not judge.tally(good).passes:
-            return ()
-        return tuple(
-            culprit.name for culprit in find_components(lab, judge, good, bad, "transition").culprits
-        )
+        return _culprits(lab, judge, good, bad) if tally(lab, judge, good).passes else ()
 
     def _changes(self) -> Iterator[tuple[int, int, Outcome, Outcome]]:
-        tested = [(p, outcome) for p in range(len(self.versions)) if (outcome := self._outcome(p))]
+        tested = [(p, outcome) for p in range(len(self.order)) if (outcome := self._outcome(p))]
         for (low, before), (high, after) in pairwise(tested):
             alike = before.name == after.name == "pass" or same_failure(before, after)
             if not alike and not (self._is_target(before) and self._is_target(after)):
@@ -114,21 +170,19 @@ class Transitions:
         return is_among(outcome, self.finding.target)
 
     def _outcome(self, position: int) -> Outcome | None:
-        runs = self.lab.runs(self.lab.stack_of(self.versions[position]))
+        runs = self.lab.runs(self.lab.stack_of(self.order[position]))
         outcomes = [run.outcome for run in runs]
         passed = any(outcome.name == "pass" for outcome in outcomes)
         others = distinct(o for o in outcomes if is_failure(o) and not self._is_target(o))
-        other = next((o for o, count in others if count > _STRAY_SHARE * len(runs)), None)
+        other = next((o for o, count in others if count > STRAY_SHARE * len(runs)), None)
         shown = next(filter(self._is_target, outcomes), None)
         if (position - self.bad) * (self.bad - self.good) >= 0:
             if shown or other or not passed:
                 return shown or other
             # The target is on this side too where a threshold or mere chance kept it from showing.
             passes = Tally(0, sum(outcome.name == "pass" for outcome in outcomes))
-            if self.finding.metric or fails_like(passes, self._failing(), self.lab.settings) is not False:
+            failing = AnyFailure().count(self.lab.runs(self.finding.sides[1]))
+            unseen = self.lab.judge.for_finding(self.lab, self.finding).faults_passes
+            if unseen or fails_like(passes, failing, self.lab.settings) is not False:
                 return self.finding.target[0]
-        return other or (_PASS if passed else None)
-
-    def _failing(self) -> Tally:
-        assert self.finding.bad_stack
-        return AnyFailure(self.lab, ()).tally(self.finding.bad_stack)
+        return other or (PASS if passed else None)

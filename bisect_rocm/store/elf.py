@@ -1,7 +1,8 @@
-"""What a stored library links against."""
+"""Name shared libraries, and read what they link against."""
 
 from __future__ import annotations
 
+import posixpath
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
@@ -22,3 +23,8 @@ def needed_libraries(stored: Path) -> tuple[str, ...]:
         except (ELFError, OSError, ValueError, OverflowError, AssertionError, AttributeError):
             return ()  # a linker script, or no library at all
     return _known[stored.name]
+
+
+def stem(path: str) -> str:
+    """Name a library without its folder and version: librocblas for /opt/rocm/lib/librocblas.so.4.1."""
+    return posixpath.basename(path).partition(".so")[0]

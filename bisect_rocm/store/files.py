@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import hashlib
 import os
 import shutil
 import stat
@@ -20,6 +21,8 @@ _YEAR_1981 = 347_155_200  # zip files can't hold a date before 1980
 
 
 class Readable(Protocol):
+    """A stream that can only be read."""
+
     def read(self, size: int, /) -> bytes: ...
 
 
@@ -28,7 +31,7 @@ def mode_of(entry: Entry) -> int:
 
 
 def mtime_of(entry: Entry) -> int:
-    """Thirty bits of the digest, as a time between 1981 and 2015.
+    """Turn thirty bits of the digest into a time between 1981 and 2015.
 
     Any write changes it, and other content has another, so one stat tells whether a file is this entry.
     """
@@ -41,7 +44,7 @@ def stamp(path: str | Path, entry: Entry) -> None:
 
 
 def is_stamped(status: os.stat_result, entry: Entry) -> bool:
-    """The size also gives away a file whose data had not reached the disk when the machine froze."""
+    """Say whether a file is this entry. The size gives away data that a freeze kept from the disk."""
     return (
         status.st_mtime == mtime_of(entry)
         and status.st_size == entry.size
@@ -51,7 +54,7 @@ def is_stamped(status: os.stat_result, entry: Entry) -> bool:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Turns a failure of the disk into an error that names the fix."""
+    """Turn a failure of the disk into an error that names the fix."""
     try:
         yield
     except OSError as error:
@@ -67,7 +70,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 
 def flock(path: str | Path, how: int) -> int:
-    """A descriptor that holds the lock until it is closed. filelock has no shared locks."""
+    """Return a descriptor that holds the lock until it is closed. filelock has no shared locks."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, how)
@@ -89,3 +92,12 @@ def remove_folder(folder: str | Path) -> None:
                     if not os.path.islink(path):
                         os.chmod(path, 0o700)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def file_digest(path: str | Path) -> str:
+    """Compute the SHA-256 of a file, in hex."""
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while piece := file.read(PIECE):
+            digest.update(piece)
+    return digest.hexdigest()

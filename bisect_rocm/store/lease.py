@@ -41,7 +41,7 @@ def _end(folder: Path, descriptor: int, pid: int) -> None:
 
 
 def survey(parent: Path) -> tuple[list[Path], list[Path]]:
-    """The folders of living leases and of dead ones. Call it under the store's exclusive lock."""
+    """Return the folders of living leases and of dead ones. Call it under the store's exclusive lock."""
     living, dead = [], []
     for folder in parent.iterdir():
         if _NAME.fullmatch(folder.name):
@@ -63,7 +63,7 @@ def retire(folder: Path) -> Path:
 
 
 def held(folder: Path) -> set[str]:
-    """The names on its list, but for those that a later line takes back with a minus sign."""
+    """Return the names on its list, but for those that a later line takes back with a minus sign."""
     names: set[str] = set()
     with suppress(FileNotFoundError):
         for name in (folder / "held").read_text(errors="replace").split():

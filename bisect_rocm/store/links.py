@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Links(NamedTuple):
-    """Each is made if its target exists and its place is free. Paths are in the tree, as patterns of sh."""
+    """One kind of link, made if its target exists and its place is free. Paths are patterns of sh."""
 
     place: str  # with a final slash, the folder that gets a link of each target's own name
     targets: tuple[str, ...]

@@ -1,7 +1,9 @@
-"""A manifest lists files by content, with paths relative to the ROCm prefix."""
+"""Name things by their content. A manifest lists a tree's files, by paths relative to the ROCm prefix."""
 
 from __future__ import annotations
 
+import hashlib
+import json
 from typing import NamedTuple
 
 
@@ -15,3 +17,8 @@ class Entry(NamedTuple):
 
 
 Manifest = dict[str, Entry]
+
+
+def digest_of(*facts: object) -> str:
+    """Make a short key of facts that JSON can hold. Among a million, two collide once in 4e7 tries."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

@@ -15,7 +15,7 @@ _VERSIONED = re.compile(r"((?:[^/]+/)?lib/[^/]+\.so\.\d+)(?:\.\d+)+")
 
 
 def merge(manifests: Iterable[Manifest]) -> Manifest:
-    """The tree of these manifests, with the links that maintainer scripts and ldconfig would add."""
+    """Return the tree of these manifests, with the links that maintainer scripts and ldconfig would add."""
     tree = _Tree(manifests)
     for path in list(tree.files):
         if match := _VERSIONED.fullmatch(path):
@@ -28,12 +28,15 @@ def merge(manifests: Iterable[Manifest]) -> Manifest:
 
 
 def overlay(manifests: Iterable[Manifest]) -> Manifest:
-    """The later entry wins. In the result no path lies below another, so it can be written out safely."""
+    """Merge manifests, the later winning. No path ends up below another, so writing them out is safe."""
     return _Tree(manifests).files
 
 
 class _Tree:
-    """Invariant: every parent of a file is in `_folders`, and no folder is in `files`."""
+    """A tree that is being laid out.
+
+    Invariant: every parent of a file is in `_folders`, and no folder is in `files`.
+    """
 
     def __init__(self, manifests: Iterable[Manifest]) -> None:
         self.files: Manifest = {}
@@ -43,7 +46,7 @@ class _Tree:
                 self._add(path, entry)
 
     def matching(self, pattern: str) -> list[str]:
-        """The paths that sh would expand this pattern to, but for those that `APART` keeps out."""
+        """Return the paths that sh would expand this pattern to, but for those that `APART` keeps out."""
         paths = [""]
         for part in pattern.split("/"):
             paths = [
@@ -58,7 +61,7 @@ class _Tree:
     def offer(self, path: str, target: str) -> None:
         """Add a link if it would lead somewhere, and its place is free or holds a broken link."""
         folder, _, name = path.rpartition("/")
-        real = self._resolve(folder)
+        real = resolve_links(self.files, folder)
         if real is None or not self._exists(target):
             return
         path = posixpath.join(real, name)
@@ -68,17 +71,17 @@ class _Tree:
             self._add(path, Entry(link=posixpath.relpath("/" + target, "/" + real)))
 
     def _exists(self, path: str) -> bool:
-        real = self._resolve(path)
+        real = resolve_links(self.files, path)
         return real in self.files or real in self._folders
 
     def _names_in(self, folder: str) -> list[str]:
-        real = self._resolve(folder)
+        real = resolve_links(self.files, folder)
         return [] if real is None else sorted(map(posixpath.basename, self._folders.get(real, ())))
 
     def _add(self, path: str, entry: Entry) -> None:
         folder, _, name = path.rpartition("/")
         if folder not in self._folders:
-            real = self._resolve(folder)
+            real = resolve_links(self.files, folder)
             if real is not None and real != folder:
                 # As with dpkg, a path below a link to a folder goes where the link leads.
                 path = posixpath.join(real, name)
@@ -95,7 +98,7 @@ class _Tree:
         if entry.link:
             # A link took a folder's place. What was in the folder stays reachable, but wins over nothing.
             for old_path, old in displaced.items():
-                place = self._resolve(old_path)
+                place = resolve_links(self.files, old_path)
                 if place and self._is_free(place):
                     self._add(old_path, old)
 
@@ -128,24 +131,25 @@ class _Tree:
                 removed[path] = self.files.pop(path)
         return removed
 
-    def _resolve(self, path: str) -> str | None:
-        """The path with every link followed. None if it leaves the tree or goes in circles."""
-        done: list[str] = []
-        waiting = path.split("/")[::-1]
-        links = 0
-        while waiting:
-            name = waiting.pop()
-            if name == "..":
-                if not done:
+
+def resolve_links(files: Manifest, path: str) -> str | None:
+    """Follow every link of a path in a tree. None if it leaves the tree or goes in circles."""
+    done: list[str] = []
+    waiting = path.split("/")[::-1]
+    links = 0
+    while waiting:
+        name = waiting.pop()
+        if name == "..":
+            if not done:
+                return None
+            done.pop()
+        elif name not in ("", "."):
+            entry = files.get("/".join((*done, name)))
+            if entry and entry.link:
+                links += 1
+                if links > _MOST_LINKS or entry.link.startswith("/"):
                     return None
-                done.pop()
-            elif name not in ("", "."):
-                entry = self.files.get("/".join((*done, name)))
-                if entry and entry.link:
-                    links += 1
-                    if links > _MOST_LINKS or entry.link.startswith("/"):
-                        return None
-                    waiting += entry.link.split("/")[::-1]
-                else:
-                    done.append(name)
-        return "/".join(done)
+                waiting += entry.link.split("/")[::-1]
+            else:
+                done.append(name)
+    return "/".join(done)

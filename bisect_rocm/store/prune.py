@@ -17,6 +17,8 @@ _OBJECT = re.compile(r"[0-9a-f]{64}(\.x)?")
 
 @dataclass(frozen=True)
 class Item:
+    """One thing in the cache."""
+
     key: str
     label: str
     size: int  # with the files that it shares with other items
@@ -26,6 +28,8 @@ class Item:
 
 @dataclass(frozen=True)
 class CacheUsage:
+    """All that the cache holds."""
+
     items: list[Item]  # least recently used first
     size: int  # shared files counted once
 
@@ -97,7 +101,7 @@ def _names(record: StoreRecord) -> set[str]:
 
 
 def _objects(store: Store) -> dict[str, tuple[str, int]]:
-    """The path and size of each. A file with any other kind of name is not the store's."""
+    """Return the path and size of each. A file with any other kind of name is not the store's."""
     found = {}
     for folder, _, names in os.walk(store.objects):
         for name in filter(_OBJECT.fullmatch, names):

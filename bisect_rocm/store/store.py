@@ -31,7 +31,16 @@ import platformdirs
 
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.store import lease
-from bisect_rocm.store.files import PIECE, Readable, flock, is_stamped, remove_folder, stamp, writing
+from bisect_rocm.store.files import (
+    PIECE,
+    Readable,
+    file_digest,
+    flock,
+    is_stamped,
+    remove_folder,
+    stamp,
+    writing,
+)
 from bisect_rocm.store.manifest import Entry, Manifest
 
 FORMAT = 1
@@ -39,6 +48,8 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class StoreRecord(NamedTuple):
+    """What is stored under one key."""
+
     key: str
     label: str
     meta: dict[str, Any]
@@ -59,7 +70,7 @@ def record_name(key: str) -> str:
 
 
 def read_record(path: Path, *, files: bool = True) -> StoreRecord | None:
-    """None if it is absent or torn."""
+    """Read a record's file; None if it is absent or torn."""
     try:
         with path.open("rb") as file:
             head = json.loads(file.readline())
@@ -73,7 +84,7 @@ def read_record(path: Path, *, files: bool = True) -> StoreRecord | None:
 
 
 class Store:
-    """Any thread may call any method, and any number of processes may share a root."""
+    """The cache. Any thread may call any method, and any number of processes may share a root."""
 
     def __init__(self, root: Path | None = None) -> None:
         chosen = root or os.environ.get("BISECT_ROCM_CACHE") or platformdirs.user_cache_dir("bisect-rocm")
@@ -108,7 +119,7 @@ class Store:
             )
 
     def manifest(self, key: str) -> Manifest | None:
-        """None unless every file of it is there and sound. Other processes won't prune it after this."""
+        """Get a key's files, if all are there and sound. Other processes won't prune them after this."""
         path = self.records / record_name(key)
         if not path.exists():
             return None
@@ -121,7 +132,7 @@ class Store:
         return record.manifest
 
     def meta(self, key: str) -> dict[str, Any] | None:
-        """None if the key is not stored. It is cheap, since it does not look at the files."""
+        """Get what was saved beside a key's files, if it is stored. That is cheap: no file is looked at."""
         record = read_record(self.records / record_name(key), files=False)
         return record.meta if record else None
 
@@ -141,7 +152,7 @@ class Store:
 
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:
-        """Held while a key is fetched, so that it is fetched once. It is not re-entrant."""
+        """Hold a key while it is fetched, so that it is fetched once. The lock is not re-entrant."""
         lock = filelock.FileLock(self._home / "locks" / record_name(key).replace(".json", ".lock"))
         with writing(self.root):
             lock.acquire()
@@ -201,11 +212,11 @@ class Store:
         return Path(self.location(entry))
 
     def location(self, entry: Entry) -> str:
-        """`path` as text, which is several times quicker in a loop over a tree."""
+        """Give `path` as text, which is several times quicker in a loop over a tree."""
         return f"{self.objects}/{entry.digest[:2]}/{object_name(entry)}"
 
     def sound(self, entry: Entry) -> bool:
-        """Whether the object is there and unchanged. One that was changed is evicted."""
+        """Say whether the object is there and unchanged. One that was changed is evicted."""
         if entry.link:
             return True
         path = self.location(entry)
@@ -214,7 +225,7 @@ class Store:
                 return True
             # A chmod, or a copy of the cache, loses the stamp but not the content.
             with suppress(PermissionError):
-                if _digest(path) == entry.digest:
+                if file_digest(path) == entry.digest:
                     stamp(path, entry)
                     return True
             os.unlink(path)
@@ -249,7 +260,7 @@ class Store:
 
     @contextmanager
     def frozen(self) -> Iterator[set[str]]:
-        """Stops all additions. Yields the names of the records and objects that must not be removed."""
+        """Stop all additions. Yields the names of the records and objects that must not be removed."""
         with writing(self.root), self._guarded(fcntl.LOCK_EX):
             living, _ = lease.survey(self._leases)
             own = self._lease.folder if self._lease else None
@@ -286,11 +297,3 @@ class Store:
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(path)
-
-
-def _digest(path: str) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb") as file:
-        while piece := file.read(PIECE):
-            digest.update(piece)
-    return digest.hexdigest()

@@ -12,10 +12,8 @@ from pathlib import Path
 from bisect_rocm.errors import MachineError, Transient
 from bisect_rocm.store.files import is_stamped, stamp, writing
 from bisect_rocm.store.manifest import Entry, Manifest
-from bisect_rocm.store.merge import merge, overlay
+from bisect_rocm.store.merge import overlay
 from bisect_rocm.store.store import Store, read_record
-
-__all__ = ["compose", "damaged", "merge"]
 
 _FICLONE = 0x40049409
 # Another filesystem, too many links to one file, another user's file, or no hard links at all.
@@ -23,7 +21,7 @@ _CANT_LINK = (errno.EXDEV, errno.EMLINK, errno.EPERM, errno.EOPNOTSUPP, errno.EN
 
 
 def compose(store: Store, manifest: Manifest, folder: Path, *, private: bool = False) -> None:
-    """Changes only what differs, and keeps the folder itself, which may be mounted in a container.
+    """Make a folder hold a manifest's files. The folder itself stays, since it may be mounted.
 
     The files are hard links into the store. With `private` they are copies, so no write can reach it.
     Raises Transient if a file is no longer in the store; fetching its component again mends that.
@@ -47,7 +45,7 @@ def compose(store: Store, manifest: Manifest, folder: Path, *, private: bool = F
 
 
 def damaged(store: Store, manifest: Manifest) -> bool:
-    """Whether something wrote to one of these files through a hard link.
+    """Say whether something wrote to one of these files through a hard link.
 
     Such objects are evicted with the manifests that use them, so that they are fetched again.
     """

@@ -35,19 +35,19 @@ class BadArchive(Unavailable):
 
 
 def rocm_prefix(path: str) -> str | None:
-    """The part of an archive path that is opt/rocm-X.Y.Z, opt/rocm/core-X.Y or opt/rocm."""
+    """Return the part of an archive path that is opt/rocm-X.Y.Z, opt/rocm/core-X.Y or opt/rocm."""
     match = _PREFIX.match(path)
     return match[0] if match else None
 
 
 def below_prefix(path: str) -> str | None:
-    """The `relocate` for archives of a whole filesystem."""
+    """Return the `relocate` for archives of a whole filesystem."""
     prefix = rocm_prefix(path)
     return path[len(prefix) + 1 :] if prefix else None
 
 
 def unpack_tar(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
-    """`relocate` gets paths with no leading "/" or "./". Save the result only once any checksum matches."""
+    """Store a tar's files where `relocate` puts them. Save the result only once any checksum matches."""
     try:
         return overlay([_unpack(store, stream, relocate)])
     except (tarfile.TarError, ValueError, IndexError, OverflowError, RecursionError) as error:
@@ -86,7 +86,7 @@ def _unpack(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
 
 
 def decompressed(stream: Readable) -> Readable:
-    """The plain bytes of a gzip, xz, bzip2, zstd or plain stream. A short read is its end."""
+    """Return the plain bytes of a gzip, xz, bzip2, zstd or plain stream. A short read is its end."""
     source = io.BufferedReader(_Source(stream), 1 << 16)
     magic = source.peek(10)
     if magic.startswith(b"\x1f\x8b"):
@@ -201,7 +201,7 @@ def _checked(name: str) -> str:
 
 
 def _symlink(name: str, path: str, link: str, relocate: Relocate) -> Entry | None:
-    """A link into the prefix is made relative, so that it stays in whatever tree it is put in."""
+    """Store a link. One into the prefix is made relative, so that it stays in any tree."""
     if not link or "\0" in link or len(link.encode(errors="surrogateescape")) > limits.PATH_LIMIT:
         raise BadArchive(f"{name!r} in the archive is a link to an impossible path.")
     target = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))

@@ -22,7 +22,7 @@ _COLUMNS = 12
 
 
 def write_outputs(results: Results, logs: Mapping[str, str], folder: Path) -> None:
-    """sweep.json comes last, so whoever waits for it finds the others too."""
+    """Write the sweep's files. sweep.json is last, so whoever waits for it finds the others too."""
     for name, text in logs.items():
         path = folder / name
         if not path.is_file() or path.read_bytes() != text.encode():
@@ -86,7 +86,7 @@ def _counts(cell: CellResult) -> str:
 
 
 def _notes(results: Results) -> list[tuple[str, str, str]]:
-    """Each has a kind, a reproducer and a text."""
+    """List the remarks below the regressions, each with a kind, a reproducer and a text."""
     return [
         *(("problem", note.reproducer, note.message) for note in results.problems),
         *(("unconfirmed", note.reproducer, note.message) for note in results.unconfirmed),
@@ -122,7 +122,7 @@ def _render(name: str, results: Results) -> str:
 
 
 def _junit(results: Results) -> bytes:
-    """A suite for each reproducer, and a case for each release. A declared failure is skipped."""
+    """Write a suite for each reproducer and a case for each release. A declared failure is skipped."""
     root, totals = ElementTree.Element("testsuites", name="bisect-rocm"), Counter[str]()
     for name in results.reproducers:
         suite = ElementTree.SubElement(root, "testsuite", name=name, timestamp=results.time[:19])

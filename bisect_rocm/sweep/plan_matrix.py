@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_rocm.errors import BisectError, MachineError, Unavailable, UsageError, explained
-from bisect_rocm.journal import journal
-from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Began, Planned
+from bisect_rocm.journal.journal import Journal, has_begun
+from bisect_rocm.journal.records import Began, Release
 from bisect_rocm.lab.freezes import account_for_freezes
-from bisect_rocm.lab.open_resources import drafted, opened
+from bisect_rocm.lab.open_resources import drafted, open_resources
 from bisect_rocm.machine.gpus import choose_gpus, list_gpus
-from bisect_rocm.options.validate import check, pinned
 from bisect_rocm.parallel import parallel
 from bisect_rocm.progress import Progress
 from bisect_rocm.reproducer import snapshot
 from bisect_rocm.sources.catalog import Catalog, Plan
-from bisect_rocm.sweep.cell_keys import digest_of, files_key, release_key, row_key, sources_key
-from bisect_rocm.sweep.matrix import VOUCHED, Cell, Row
+from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.store.manifest import digest_of
+from bisect_rocm.sweep.cell_keys import files_key, row_key, sources_key
+from bisect_rocm.sweep.matrix import Cell, Row
 from bisect_rocm.sweep.sweep_config import Sweep, SweepEntry
 
 # A plan, and for each of its releases the key or why there is none.
@@ -31,31 +31,24 @@ def lay_out(sweep: Sweep, jobs: int, progress: Progress) -> list[Row]:
     rows, listings, machines = [], dict[object, Listing](), dict[object, Began]()
     for entry in _on_their_gpus(sweep.entries, jobs, progress):
         row = Row(entry=entry, folder=sweep.folder / "hunts" / entry.name)
-        rows.append(row)
         progress.working(f"{entry.name}: listing releases")
         try:
-            _fill(row, sweep.folder, listings, machines, progress)
+            row = _with_cells(row, sweep.folder, listings, machines, progress)
+            _recall(row, progress)
         except (BisectError, OSError) as error:
-            row.error = as_problem(error)
+            row.stop(as_problem(error))
             progress.warn(f"{entry.name}: {row.error}")
+        rows.append(row)
     return rows
 
 
 def as_problem(error: BisectError | OSError) -> BisectError:
-    """A plain copy, which can pass between processes."""
+    """Make a plain copy of an error, which can pass between processes."""
     return (UsageError if isinstance(error, UsageError) else MachineError)(explained(error))
 
 
-def has_begun(folder: Path) -> bool:
-    """Whether it has a journal with a whole first record."""
-    if not (folder / journal.NAME).is_file():
-        return False
-    with (folder / journal.NAME).open("rb") as file:
-        return file.readline().endswith(b"\n")
-
-
 def _on_their_gpus(entries: Sequence[SweepEntry], jobs: int, progress: Progress) -> list[SweepEntry]:
-    """A reproducer that names no GPU keeps one card for the whole sweep. All are of the default's model."""
+    """Give each reproducer that names no GPU one card of the default's model, for the whole sweep."""
     free = [entry for entry in entries if entry.options.gpu is None and not entry.options.slurm]
     if jobs == 1 or not free:
         return list(entries)
@@ -70,22 +63,18 @@ def _on_their_gpus(entries: Sequence[SweepEntry], jobs: int, progress: Progress)
     return [replace(e, options=replace(e.options, gpu=chosen.get(e.name, e.options.gpu))) for e in entries]
 
 
-def _fill(
+def _with_cells(
     row: Row, out: Path, listings: dict[object, Listing], machines: dict[object, Began], progress: Progress
-) -> None:
+) -> Row:
     span = row.entry.span
     assert span.low
-    check(row.entry.options)
-    options = pinned(row.entry.options)
+    options = checked_options(row.entry.options)
     # The sweep's own folder may lie inside the reproducer's, and changes every time.
     own = Path(os.path.realpath(out))
     gathered = snapshot.gather(options).items()
-    row.files = {name: path for name, path in gathered if not path.parent.resolve().is_relative_to(own)}
-    row.files_key = files_key(row.files)
+    files = {name: path for name, path in gathered if not path.parent.resolve().is_relative_to(own)}
     # The same id in every sweep, so that each clears what a killed one left running.
-    began = replace(
-        drafted(options, row.files, span.low, span.high or span.low), id=digest_of(str(row.folder))
-    )
+    began = replace(drafted(options, files, span.low, span.high or span.low), id=digest_of(str(row.folder)))
     # To learn a compute node's GPU and driver costs a wait in the queue, so rows that ask alike share it.
     asked = (
         *(v for name, v in vars(options).items() if name.startswith(("slurm", "gpu", "gfx"))),
@@ -93,37 +82,40 @@ def _fill(
     )
     if asked in machines:
         began = replace(began, machine=machines[asked].machine, gfx=machines[asked].gfx)
-    with opened(began, out, progress) as hunt:
-        began = machines[asked] = hunt.journal.began
-        began = replace(began, runner=hunt.runner.name, options=replace(options, runner=hunt.runner.name))
+    with open_resources(began, progress) as (resources, began):
+        machines[asked] = began = replace(began, options=replace(options, runner=began.runner))
         if (shared := (sources_key(began), span)) not in listings:
-            listings[shared] = _listing(hunt.sources, row.entry)
-    row.began, (plan, keys) = began, listings[shared]
-    everything = {planned.version: planned for planned in (*plan.outside, *plan.releases)}
-    common = row_key(began, row.files_key)
+            listings[shared] = _listing(resources.catalog, row.entry)
+    (plan, keys), content, cells = listings[shared], files_key(files), []
+    everything = {release.version: release for release in (*plan.outside, *plan.releases)}
     for planned in plan.releases:
-        parts = [keys.get(version, "") for version in (planned.version, *planned.bases)]
-        key = digest_of(common, [part if isinstance(part, str) else "" for part in parts])
+        parts = [keys.get(release, "") for release in (planned.version, *planned.bases)]
+        key = digest_of(row_key(began, content), [part if isinstance(part, str) else "" for part in parts])
         cell = Cell(
             planned=planned,
             folder=out / "cells" / row.entry.name / f"{planned.version}-{key}",
-            bases=tuple(everything[version] for version in planned.bases),
+            bases=tuple(everything[release] for release in planned.bases),
             unavailable=planned.untestable or ("" if isinstance(parts[0], str) else str(parts[0])),
         )
+        cells.append(cell)
+    return replace(row, began=began, files=files, files_key=content, cells=cells)
+
+
+def _recall(row: Row, progress: Progress) -> None:
+    """Read what earlier sweeps left of the row's cells and hunts."""
+    for cell in row.cells:
         if not cell.unavailable and has_begun(cell.folder):
-            cell.vouched = (cell.folder / VOUCHED).exists()
-            with Journal.writing(cell.folder) as cell.journal:
-                if not options.slurm:  # this machine runs nothing then, so its reboot is no freeze
-                    account_for_freezes(cell.journal, progress)
-        row.cells.append(cell)
+            with cell.writing() as journal:
+                if not row.entry.options.slurm:  # this machine runs nothing then, so its reboot is no freeze
+                    account_for_freezes(journal, progress)
     for folder in filter(has_begun, row.folder.glob("*")):
         hunted = Journal.read(folder)
         if hunted.concluded and hunted.concluded.stage == "hunt":
-            row.hunts[folder] = hunted
+            row.add_hunt(hunted)
 
 
-def _listing(sources: Catalog, entry: SweepEntry) -> Listing:
-    plan = sources.plan(entry.span)
+def _listing(catalog: Catalog, entry: SweepEntry) -> Listing:
+    plan = catalog.plan(entry.span)
     # A release that no source has is a suspect between two others, and of no interest beyond them.
     offered = [index for index, planned in enumerate(plan.releases) if planned.source]
     if not offered:
@@ -133,9 +125,9 @@ def _listing(sources: Catalog, entry: SweepEntry) -> Listing:
         )
     plan = replace(plan, releases=plan.releases[offered[0] : offered[-1] + 1])
 
-    def key(planned: Planned) -> str | Unavailable:
+    def key(planned: Release) -> str | Unavailable:
         try:
-            return release_key(sources, planned)
+            return catalog.of(planned).fingerprint(planned)
         except Unavailable as error:
             return error
 

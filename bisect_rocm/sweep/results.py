@@ -8,7 +8,6 @@ from datetime import datetime, timezone
 from pathlib import Path
 from statistics import median
 
-from bisect_rocm import __version__
 from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began, Reproducer
@@ -18,10 +17,10 @@ from bisect_rocm.report.json_report import report_data
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
 from bisect_rocm.sources.catalog import SKIPPED
-from bisect_rocm.sweep.changes import OutcomeChange, finding_of, hunt_folder, is_refuted, read
+from bisect_rocm.sweep.changes import OutcomeChange, hunt_finding, hunt_folder, is_refuted, read
 from bisect_rocm.sweep.history import Announcement, History
-from bisect_rocm.sweep.matrix import Cell, Row
-from bisect_rocm.versions.version import Version
+from bisect_rocm.sweep.matrix import Cell, Row, release_order
+from bisect_rocm.tool_version import __version__
 
 SCHEMA_VERSION = 1
 _LOG_LIMIT = 100_000
@@ -29,6 +28,8 @@ _LOG_LIMIT = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class CellResult:
+    """How one reproducer did on one release."""
+
     reproducer: str
     release: str
     # pass, fail, untestable or not_run.
@@ -48,6 +49,8 @@ class CellResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Regression:
+    """A failure that starts in some release."""
+
     reproducer: str
     new: bool
     last_good: str  # the last release without this failure
@@ -64,6 +67,8 @@ class Regression:
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
+    """A failure that ends in some release."""
+
     reproducer: str
     first_fixed: str | None
     suspects: list[str]
@@ -72,12 +77,16 @@ class Fix:
 
 @dataclass(frozen=True, kw_only=True)
 class Note:
+    """A remark on one reproducer."""
+
     reproducer: str
     message: str
 
 
 @dataclass(kw_only=True)
 class Results:
+    """The whole of sweep.json."""
+
     schema_version: int = SCHEMA_VERSION
     tool_version: str = __version__
     time: str
@@ -92,13 +101,17 @@ class Results:
     problems: list[Note] = field(default_factory=list)
     cells: list[CellResult] = field(default_factory=list)
 
+    def add_regression(self, regression: Regression) -> None:
+        self.regressions.append(regression)
+        self.exit_code = 1 if regression.new else self.exit_code
+
     def add_problem(self, reproducer: str, message: str, exit_code: int) -> None:
         self.problems.append(Note(reproducer=reproducer, message=message))
         self.exit_code = self.exit_code if self.exit_code == 1 else max(self.exit_code, exit_code)
 
 
 class Reading:
-    """The results, with what goes beside them."""
+    """Turns the rows into results, and gathers their logs and the announcements that are due."""
 
     def __init__(self, rows: list[Row], history: History, folder: Path) -> None:
         self._history, self._folder = history, folder
@@ -106,7 +119,7 @@ class Reading:
             time=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             runs=sum(row.new_runs for row in rows),
             reproducers=[row.entry.name for row in rows],
-            releases=sorted({cell.version for row in rows for cell in row.cells}, key=Version.parse),
+            releases=release_order(rows),
         )
         # The texts of the logs that the cells link to, by path.
         self.logs: dict[str, str] = {}
@@ -125,15 +138,14 @@ class Reading:
                 results.fixes.append(
                     Fix(reproducer=name, first_fixed=first, suspects=suspects, before=change.was.name)
                 )
-            elif is_refuted(row, change) and (finding := finding_of(row, change)):
+            elif is_refuted(row, change) and (finding := hunt_finding(row, change)):
                 said = (
                     f"{change.now.name} in {change.after.version} was not borne out. {finding.reason}".strip()
                 )
                 results.unconfirmed.append(Note(reproducer=name, message=_safe(redactor, said)))
             else:
                 found = self._regression(row, change, suspects)
-                results.regressions.append(found)
-                results.exit_code = 1 if found.new else results.exit_code
+                results.add_regression(found)
                 cells[change.after] = replace(
                     cells[change.after],
                     status="fail",
@@ -142,7 +154,7 @@ class Reading:
                     report=found.report,
                     issue=found.issue,
                 )
-        results.cells += cells.values()
+        results.cells.extend(cells.values())
         offered = [cell for cell in row.cells if cell.planned.source and cell.unavailable != SKIPPED]
         newest = offered[-1] if offered else None
         if row.error:
@@ -152,18 +164,18 @@ class Reading:
             results.add_problem(name, _safe(redactor, said), MachineError.exit_code)
 
     def _regression(self, row: Row, change: OutcomeChange, suspects: list[str]) -> Regression:
-        folder, finding, now = hunt_folder(row, change), finding_of(row, change), change.now
+        folder, finding, now = hunt_folder(row, change), hunt_finding(row, change), change.now
         assert change.after.journal
         redactor, components, hunted = Redactor(change.after.journal), [], folder in row.hunts
         if finding:
             data = report_data(row.hunts[folder])
             components, reason = data["components"], data["reason"]
-            suspects = list(finding.suspects) if finding.status in ("found", "range") else suspects
+            suspects = list(finding.suspects) if finding.has_boundary else suspects
         elif change.can_be_hunted:
             reason = "Its hunt has not ended. The next sweep goes on with it."
         else:
             reason = "It was not bisected, because one side takes the machine down."
-        told = Announcement(
+        announcement = Announcement(
             kind="announced",
             reproducer=row.entry.name,
             suspects=tuple(suspects),
@@ -174,7 +186,7 @@ class Reading:
         issue = next((known.issue for known in row.entry.known if known.release in suspects), "")
         regression = Regression(
             reproducer=row.entry.name,
-            new=not issue and not self._history.has(told),
+            new=not issue and not self._history.has(announcement),
             last_good=change.before.version,
             first_bad=suspects[0] if len(suspects) == 1 else None,
             suspects=suspects,
@@ -187,7 +199,7 @@ class Reading:
             issue=redactor.secrets(issue),
         )
         if hunted or not change.can_be_hunted:
-            self.finished.append((regression, told))
+            self.finished.append((regression, announcement))
         return regression
 
     def _cell(self, row: Row, cell: Cell, redactor: Redactor) -> CellResult:
@@ -219,7 +231,7 @@ class Reading:
 
 
 def _issue(row: Row, cell: Cell) -> str:
-    """A declaration holds for as long as the failure that starts there lasts."""
+    """Find the issue that the config gives for a cell's failure, for as long as that failure lasts."""
     issues = {known.release: known.issue for known in row.entry.known}
     for older in reversed(row.cells[: row.cells.index(cell) + 1]) if cell.failures else ():
         if older.tested and not is_among(cell.failures[0], older.failures):
@@ -230,7 +242,7 @@ def _issue(row: Row, cell: Cell) -> str:
 
 
 def _signature(redactor: Redactor, cell: Cell, outcome: Outcome) -> str:
-    """A signature can hold a secret in a changed form, which only the whole outcome gives away."""
+    """Redact a signature. It can hold a secret in a form that only the whole outcome gives away."""
     assert cell.journal
     pairs = zip(cell.journal.records, redactor.journal(cell.journal).records, strict=True)
     safe = (
@@ -244,7 +256,7 @@ def _safe(redactor: Redactor, text: str) -> str:
 
 
 def _redactor(row: Row, folder: Path) -> Redactor:
-    """For a row's own messages. One that never began still has secrets in its options."""
+    """Make a redactor for a row's own messages. One that never began has secrets in its options too."""
     began = row.began or Began(
         id="",
         tool_version=__version__,

@@ -13,13 +13,12 @@ from dataclasses import replace
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.progress import Progress
 from bisect_rocm.sweep.history import History, locked_history
-from bisect_rocm.sweep.matrix import Row
+from bisect_rocm.sweep.matrix import Row, release_order
 from bisect_rocm.sweep.outputs import write_outputs
 from bisect_rocm.sweep.plan_matrix import lay_out
 from bisect_rocm.sweep.results import Reading, Regression, Results
 from bisect_rocm.sweep.sweep_config import Sweep
 from bisect_rocm.sweep.workers import Workers
-from bisect_rocm.versions.version import Version
 
 # Each job that waits for Slurm is a process of about 80 MB on the submitting node.
 _SLURM_JOBS = 16
@@ -27,7 +26,7 @@ _SLURM_JOBS = 16
 
 @contextmanager
 def run_sweep(sweep: Sweep, jobs: int | None, progress: Progress) -> Iterator[Results]:
-    """A regression stays new until the caller has shown the results and left the block."""
+    """Run a sweep. A regression stays new until the caller has shown the results and left the block."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs {jobs} would run nothing. Give 1 or more.")
     jobs = jobs or (_SLURM_JOBS if all(entry.options.slurm for entry in sweep.entries) else 1)
@@ -42,31 +41,33 @@ def run_sweep(sweep: Sweep, jobs: int | None, progress: Progress) -> Iterator[Re
             yield reading.results
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Nothing is lost. The same command goes on from here.") from None
-        for regression, told in reading.finished:
+        for regression, announcement in reading.finished:
             if regression.new:
-                history.append(told)
+                history.append(announcement)
 
 
 def _fill_in(rows: list[Row], jobs: int, progress: Progress) -> None:
-    """Release by release, so that one download serves every reproducer."""
-    releases = sorted({Version.parse(cell.version) for row in rows for cell in row.cells})
+    """Fill the matrix release by release, so that one download serves every reproducer."""
+    order = release_order(rows)
     with closing(Workers(jobs, progress)) as workers:
-        for release in releases:
-            workers.advance(rows, release)
+        for count in range(1, len(order) + 1):
+            workers.advance(rows, frozenset(order[:count]))
     for row in rows:
         passed = [cell for cell in row.cells if cell.passes]
-        if row.entry.options.metric and passed and not any(cell.values for cell in passed):
-            row.error = row.error or UsageError(
-                f"`metric` finds no number in the output of any release. Compare it with the log of "
-                f"{passed[-1].version}."
+        if row.judge.measure and passed and not any(cell.values for cell in passed):
+            row.stop(
+                UsageError(
+                    f"`metric` finds no number in the output of any release. Compare it with the log of "
+                    f"{passed[-1].version}."
+                )
             )
 
 
 def _notify(sweep: Sweep, reading: Reading, history: History, progress: Progress) -> bool:
     """Run on_regression wherever it is due, until it has once succeeded. False if it failed."""
     succeeded = True
-    for regression, told in reading.finished:
-        owed, notified = replace(told, kind="owed"), replace(told, kind="notified")
+    for regression, announcement in reading.finished:
+        owed, notified = replace(announcement, kind="owed"), replace(announcement, kind="notified")
         if regression.new and not history.has(owed):
             history.append(owed)
         if regression.issue or not history.has(owed) or history.has(notified):

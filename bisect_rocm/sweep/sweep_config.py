@@ -10,7 +10,8 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import Options, options_from_keywords
-from bisect_rocm.options.config import Node, options_from, read_config
+from bisect_rocm.options.config import options_from
+from bisect_rocm.options.yaml_nodes import Node, read_config
 from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span, Version
 
@@ -41,12 +42,14 @@ class SweepEntry:
     options: Options
     span: Span
     known: tuple[KnownFailure, ...] = ()
-    # Which way the metric improves: "higher", "lower", or "" if that is not known.
+    # Which way the metric improves: "higher", "lower", or "" if the config does not say.
     better: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
+    """All that the config and the flags ask for."""
+
     entries: tuple[SweepEntry, ...]
     folder: Path
     on_regression: str
@@ -55,7 +58,7 @@ class Sweep:
 
 
 def load_sweep(path: Path, out: str | None, flags: Mapping[str, object]) -> Sweep:
-    """`flags` are options that win over the file's."""
+    """Read a sweep's config. `flags` are options that win over the file's."""
     root = read_config(path)
     defaults, own = _split(root, _SWEEP_KEYS)
     if "reproducers" not in own or not isinstance(listed := own["reproducers"].value, list) or not listed:
@@ -102,12 +105,12 @@ def _entry(
         options=options,
         span=_span(releases),
         known=_known(own["known"]) if "known" in own else (),
-        better=better or ("lower" if options.metric in ("time", "memory") else ""),
+        better=better,
     )
 
 
 def _split(node: Node, keys: tuple[str, ...]) -> tuple[dict[str, object], dict[str, Node]]:
-    """A mapping's options of a hunt, and those of `keys` that it has."""
+    """Return a mapping's options of a hunt, and those of `keys` that it has."""
     values = options_from(node, node.path.parent, keys)
     fields = node.fields([*keys, *vars(Options())])
     for key in _NO_USE.keys() & values.keys():

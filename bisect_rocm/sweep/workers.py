@@ -6,29 +6,29 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from bisect_rocm.errors import MachineError
+from bisect_rocm.errors import GpuLost, MachineError
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
 from bisect_rocm.sweep.advance_row import advance, has_work
-from bisect_rocm.sweep.cell_runs import GpuLost
 from bisect_rocm.sweep.matrix import Row
-from bisect_rocm.versions.version import Version
 
 
 class Workers:
+    """Up to `jobs` processes, each of which advances one row at a time."""
+
     def __init__(self, jobs: int, progress: Progress) -> None:
         self.jobs, self.progress = jobs, progress
         self._processes: dict[Connection, BaseProcess] = {}
 
-    def advance(self, rows: list[Row], release: Version) -> None:
-        """Replaces each of `rows` by what it is after this release."""
-        waiting = [index for index, row in enumerate(rows) if has_work(row, release)]
+    def advance(self, rows: list[Row], releases: Collection[str]) -> None:
+        """Replace each of `rows` by what it is once these releases are done."""
+        waiting = [index for index, row in enumerate(rows) if has_work(row, releases)]
         busy: dict[Connection, int] = {}
         while waiting or busy:
             waiting = [index for index in waiting if not rows[index].error]
@@ -38,16 +38,16 @@ class Workers:
                 waiting.remove(index)
                 if self.jobs == 1:
                     named = _Named(rows[index].entry.name, self._show)
-                    _put(rows, index, advance(rows[index], release, named))
+                    _put(rows, index, advance(rows[index], releases, named))
                 else:
                     pipe = next((pipe for pipe in self._processes if pipe not in busy), None) or self._start()
-                    pipe.send((rows[index], release))
+                    pipe.send((rows[index], releases))
                     busy[pipe] = index
             elif busy:
                 self._listen(rows, busy)
 
     def close(self) -> None:
-        """Each worker cleans up as after Ctrl-C."""
+        """End the workers. Each cleans up as after Ctrl-C."""
         for process in self._processes.values():
             process.terminate()
         for pipe, process in self._processes.items():
@@ -69,7 +69,7 @@ class Workers:
                 message = pipe.recv()
             except (EOFError, OSError):
                 self._processes.pop(pipe).join()
-                rows[busy.pop(pipe)].error = MachineError("Its worker was killed. The next sweep goes on.")
+                rows[busy.pop(pipe)].stop(MachineError("Its worker was killed. The next sweep goes on."))
                 continue
             if isinstance(message, Row):
                 _put(rows, busy.pop(pipe), message)
@@ -85,7 +85,7 @@ def _put(rows: list[Row], index: int, row: Row) -> None:
     if isinstance(row.error, GpuLost):
         for other in rows:
             if _cards(other) & _cards(row):
-                other.error = other.error or row.error
+                other.stop(row.error)
 
 
 def _cards(row: Row) -> set[int]:
@@ -95,9 +95,9 @@ def _cards(row: Row) -> set[int]:
 
 
 def _clashes(row: Row, running: Sequence[Row]) -> bool:
-    """A card runs one reproducer at a time, and a measurement has the machine to itself."""
+    """Say whether a row must wait: a card runs one reproducer, and a measurement has the whole machine."""
     local = [each for each in (row, *running) if not each.entry.options.slurm]
-    if len(local) > 1 and any(each.entry.options.metric for each in local):
+    if len(local) > 1 and any(each.judge.measure for each in local):
         return True
     return any(_cards(row) & _cards(other) for other in running)
 
@@ -146,7 +146,7 @@ def _serve(pipe: Connection) -> None:
         threading.Thread(target=follow_the_parent, daemon=True).start()
         try:
             while True:
-                row, release = pipe.recv()
-                pipe.send(advance(row, release, _Named(row.entry.name, lambda *said: pipe.send(said))))
+                row, releases = pipe.recv()
+                pipe.send(advance(row, releases, _Named(row.entry.name, lambda *said: pipe.send(said))))
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,132 +1,127 @@
-"""Whether a run shows the target."""
+"""The interface of a judge, which hunts, sweeps and reports ask about every run."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from statistics import median
-from typing import get_args
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Protocol
 
-from bisect_rocm.journal.finding import Metric
+from bisect_rocm.journal.finding import Finding, Metric
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.lab.freezes import FROZEN
-from bisect_rocm.lab.real_lab import Lab
-from bisect_rocm.lab.steps import VOID, StepName
-from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among, reached, same_failure
-from bisect_rocm.search import Tally
-
-# Runs without a verdict after which a stack is untestable. What stops a run before it tests anything is
-# rarely chance. Another failure that hides the target in half of the runs does so four times in 1 of 16.
-_TRIES = {"skip": 1, "build_error": 1, "environment": 2, "no_gpu": 2}
-_TRIES_IF_HIDDEN = 4
-# A stack that has had verdicts is given up only after this many in a row without one.
-_TRIES_ONCE_TESTED = 8
+from bisect_rocm.outcomes import Outcome, is_among
+from bisect_rocm.search import Settings, Tally
+from bisect_rocm.verdicts.measure import Measure
 
 
-def is_failure(outcome: Outcome) -> bool:
-    return outcome.name != "pass" and outcome.name not in UNTESTABLE
+class Evidence(Protocol):
+    """What a judge may read of a hunt."""
+
+    @property
+    def journal(self) -> Journal: ...
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def stack_of(self, release: str) -> Stack:
+        """Give the stack on which a whole release runs."""
+
+    def runs(self, stack: Stack) -> Sequence[Run]:
+        """List the stack's runs that count as evidence."""
+
+    def can_run(self, stack: Stack) -> bool:
+        """Say whether every release of the stack can still be had."""
+
+    def reach(self, run: Run) -> int:
+        """Count the lines of the good end's output that this run printed too."""
 
 
-def distinct(outcomes: Iterable[Outcome]) -> list[tuple[Outcome, int]]:
-    """Each bug once, with its count, the commonest first."""
-    groups: list[list[Outcome]] = []
-    for outcome in outcomes:
-        group = next((group for group in groups if same_failure(group[0], outcome)), None)
-        groups.append([outcome]) if group is None else group.append(outcome)
-    return sorted(((group[0], len(group)) for group in groups), key=lambda pair: -pair[1])
+class Calibration(NamedTuple):
+    """What a judge has learnt from the two ends so far."""
+
+    judge: Judge
+    rerun: Stack | None = None  # the end that must run again before the judge is final
+    alike: str = ""  # a sentence, if the ends are known not to differ
 
 
-def target_of(runs: Sequence[Run]) -> tuple[Outcome, ...]:
-    """What a bad end shows. An untestable outcome counts only if it shows nothing else."""
-    outcomes = [run.outcome for run in runs]
-    failures = list(filter(is_failure, outcomes))
-    if not failures and all(o.name not in ("pass", "skip") and o.rule != VOID for o in outcomes):
-        failures = outcomes
-    return tuple(outcome for outcome, _ in distinct(failures))
+class Shift(NamedTuple):
+    """How two releases of a sweep differ although both pass."""
+
+    outcome: Outcome | None = None  # None until it is certain
+    improved: bool = False
+    rerun_older: bool = False  # until then, which of the two must run again
 
 
-class Judge:
-    """Gives True for a run with the target, False for one without, and None if the run can't tell."""
+@dataclass(frozen=True, kw_only=True)
+class Judge(ABC):
+    """Says whether a run shows the target. A judge never changes; learning gives a new one."""
 
-    def __init__(self, lab: Lab, target: Sequence[Outcome]) -> None:
-        self.lab, self.target = lab, tuple(target)
+    # The failures that are hunted, the commonest first.
+    target: tuple[Outcome, ...] = ()
+    # The number to take of each passing run, and the levels that were learnt of it.
+    measure: Measure | None = None
+    metric: Metric | None = None
+    # Whether a run that passes may yet show the target.
+    faults_passes: ClassVar[bool] = False
 
+    @abstractmethod
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        """Learn the target from the runs of the two ends. It is asked again after each run of a search."""
+
+    @abstractmethod
     def verdict(self, run: Run) -> bool | None:
-        if run.outcome.name == "pass":
-            return False
-        if run.outcome.rule == VOID:
-            return None
-        if is_among(run.outcome, self.target):
-            return True
-        return self.other(run) if is_failure(run.outcome) else None
+        """Give True for a run with the target, False for one without, and None if the run can't tell."""
 
-    def other(self, run: Run) -> bool | None:
-        """The verdict on a run with a different failure."""
-        raise NotImplementedError
+    @abstractmethod
+    def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
+        """Give the judge of the later stages, which look for what the finding's bad side shows."""
 
-    def tally(self, stack: Stack) -> Tally:
-        runs = self.lab.runs(stack)
-        verdicts = [self.verdict(run) for run in runs]
-        failures, passes = self.count([run for run, v in zip(runs, verdicts, strict=True) if v is not None])
-        return Tally(failures, passes, not self.lab.can_run(stack) or self._given_up(runs, verdicts))
+    @abstractmethod
+    def for_failure(self, failure: Outcome) -> Judge:
+        """Give the judge for locating where one failure appears, as a sweep does."""
 
-    def count(self, runs: Sequence[Run]) -> tuple[int, int]:
-        failures = sum(bool(self.verdict(run)) for run in runs)
-        return failures, len(runs) - failures
+    def for_report(self, finding: Finding) -> Judge:
+        """Give a judge that can name the outcomes of a hunt's runs, without reading any log."""
+        return replace(self, target=finding.target, metric=finding.metric)
 
-    def _given_up(self, runs: Sequence[Run], verdicts: Sequence[bool | None]) -> bool:
-        if not runs or runs[-1].outcome.rule == FROZEN:
-            return bool(runs)
-        if any(verdict is not None for verdict in verdicts):
-            return all(verdict is None for verdict in verdicts[-_TRIES_ONCE_TESTED:])
-        return self.lab.settings.deterministic or len(runs) >= _TRIES.get(
-            runs[-1].outcome.name, _TRIES_IF_HIDDEN
-        )
+    def outcome(self, run: Run) -> Outcome:
+        """Name what the run showed, as reports do."""
+        return run.outcome
 
+    def is_target(self, outcome: Outcome) -> bool:
+        return is_among(outcome, self.target)
 
-class SameFailure(Judge):
-    """A different failure clears a run only if that got past the point where the target strikes."""
+    def count(self, runs: Iterable[Run]) -> Tally:
+        """Turn runs into failures and passes. Those that can't tell are left out."""
+        verdicts = list(map(self.verdict, runs))
+        return Tally(verdicts.count(True), verdicts.count(False))
 
-    def __init__(self, lab: Lab, target: Sequence[Outcome], bad: Stack) -> None:
-        super().__init__(lab, target)
-        self.bad = bad
+    def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
+        """Restate the target as the two sides of a boundary show it, for the finding."""
+        return self
 
-    def other(self, run: Run) -> bool | None:
-        return False if (run.step == "run" and run.exit_code == 0) or self.got_past(run) else None
+    def stricter(self) -> Judge | None:
+        """Give a judge that doubts a boundary more than this one, in case it belongs to another bug."""
+        return None
 
-    def got_past(self, run: Run) -> bool:
-        struck = [r for r in self.lab.runs(self.bad) if is_among(r.outcome, self.target)]
-        return bool(struck) and self._progress(run) > max(map(self._progress, struck))
-
-    def _progress(self, run: Run) -> tuple[int, int]:
-        lab, good = self.lab, self.lab.good_runs()
-        if run.number not in lab.reach and good and run.step == "run" and run.log:
-            lab.reach[run.number] = reached(lab.journal.folder / run.log, lab.journal.folder / good[0].log)
-        return get_args(StepName).index(run.step), lab.reach.get(run.number, 0)
-
-
-class AnyFailure(Judge):
-    def other(self, run: Run) -> bool | None:
-        return True
-
-
-class Visible(Judge):
-    """For locating a change of outcome: only what a run shows matters, not what it may hide."""
-
-    def other(self, run: Run) -> bool | None:
+    def may_be_target(self, run: Run) -> bool:
+        """Say whether a run has a failure that the bad end may yet turn out to show by turns."""
         return False
 
+    def steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
+        """List the neighbours among these releases between which a part of a gradual change seems to lie."""
+        return []
 
-class Slowdown(Judge):
-    def __init__(self, lab: Lab, target: Sequence[Outcome], metric: Metric) -> None:
-        super().__init__(lab, target)
-        self.metric = metric
+    def wants_runs(self, runs: Sequence[Run]) -> bool:
+        """Say whether a sweep must run a release again before `shift` can compare it."""
+        return False
 
-    def verdict(self, run: Run) -> bool | None:
-        return None if run.value is None else self.metric.is_slow(run.value)
+    def shift(self, older: Sequence[Run], newer: Sequence[Run], settings: Settings) -> Shift | None:
+        """Compare the passing runs of two releases in a sweep. None means that they are alike."""
+        return None
 
-    def count(self, runs: Sequence[Run]) -> tuple[int, int]:
-        values, repeats = [run.value or 0.0 for run in runs], self.metric.repeats
-        starts = range(0, len(values) - repeats + 1, repeats)
-        slow = sum(self.metric.is_slow(median(values[start : start + repeats])) for start in starts)
-        return slow, len(starts) - slow
+    def refutes(self, finding: Finding, failure: Outcome) -> bool:
+        """Say whether a hunt found the bad side to be without the failure that a sweep saw there."""
+        return finding.status == "not_reproduced"

@@ -12,6 +12,8 @@ from bisect_rocm.versions.version import Version
 
 @dataclass(frozen=True)
 class KnownRelease:
+    """When a release came out, and its directory in AMD's apt repository."""
+
     date: datetime.date | None
     apt_dir: str | None
 
@@ -32,12 +34,12 @@ KNOWN: Mapping[Version, KnownRelease] = _load()
 
 
 def is_preview(version: Version) -> bool:
-    """7.9 to 7.13 ran beside 7.0 to 7.2, so they are not steps on the way from 7.2 to 7.14."""
+    """Say whether this is one of 7.9 to 7.13, which ran beside 7.0 to 7.2 and lead nowhere from them."""
     return (7, 9) <= version.parts[:2] <= (7, 13)
 
 
 def backport_warning(older: Version, newer: Version) -> str | None:
-    """Says so if either side of a boundary came out after a later series had begun."""
+    """Say so if either side of a boundary came out after a later series had begun."""
     late = [
         f"ROCm {version} came out after {later}, so it may hold changes from that or a later release."
         for version in (older, newer)

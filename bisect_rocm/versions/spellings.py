@@ -60,7 +60,7 @@ class _Unclear(Exception):
 
 
 def resolve(text: str, flag: str = "--good") -> Version:
-    """The version that `text` names. Whether a source has it is for the sources to say."""
+    """Return the version that `text` names. Whether a source has it is for the sources to say."""
     try:
         if len(text) > _LONGEST:
             raise _Unclear("is too long for a version")
@@ -74,7 +74,7 @@ def resolve(text: str, flag: str = "--good") -> Version:
 
 
 def no_such_release(text: str, version: Version, available: Sequence[Version], flag: str) -> UsageError:
-    """The error for an end of the range that no source has."""
+    """Return the error for an end of the range that no source has."""
     if version in KNOWN:
         sentences = [f"{flag} {text}: ROCm {version} exists, but none of the sources in use has it."]
     else:
@@ -117,7 +117,7 @@ def _version(match: re.Match[str]) -> Version:
 
 
 def _decorated(match: re.Match[str]) -> Version:
-    """A version with words around it, which may change what it means."""
+    """Read a version with words around it, which may change what it means."""
     version, rest = _version(match), match.string[match.end() :]
     if _UNRELEASED.match(rest):
         raise _Unclear("is a build made before or beside a release", [version])
@@ -161,7 +161,7 @@ def _explain(text: str) -> _Unclear:
 
 
 def _misreading(version: Version, real: Collection[Version]) -> tuple[str, list[Version]]:
-    """What else a version that can't be found may be, and the `real` releases it would then mean."""
+    """Say what else a version that can't be found may be, and the `real` releases it would then mean."""
     major, minor, patch = version.parts[:3]
     if version.pre:
         return "", []
@@ -189,7 +189,7 @@ def _series(*start: int) -> list[Version]:
 
 
 def _undotted(digits: str) -> list[Version]:
-    """The releases that read as `digits` with the dots left out: 711 is 7.1.1 or 7.11."""
+    """Return the releases that read as `digits` with the dots left out: 711 is 7.1.1 or 7.11."""
     return [
         v for v in KNOWN if digits in (str(v).replace(".", ""), str(v).removesuffix(".0").replace(".", ""))
     ]

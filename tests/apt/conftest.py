@@ -1,10 +1,8 @@
 import pytest
 
-from bisect_rocm.net.http import Http
-from bisect_rocm.options import Options
-from bisect_rocm.progress import Progress
-from bisect_rocm.sources.apt import AptSource
+from bisect_rocm.sources.apt.apt_source import AptSource
 from bisect_rocm.store.store import Store
+from tests.rig.sources import context
 
 
 @pytest.fixture
@@ -22,8 +20,8 @@ def server(serve, www):
 def source(tmp_path, server):
     """Makes a new source on one cache. By default it reads /rocm/apt, unsigned."""
 
-    def source(*, gfx=(), suites=(), **options):
+    def source(*, gfx=(), **options):
         options = {"apt_url": (f"{server.url}/rocm/apt/",), "allow_unsigned": True} | options
-        return AptSource(Options(**options), Store(tmp_path / "cache"), Http(), Progress(), gfx, suites)
+        return AptSource(context(Store(tmp_path / "cache"), gfx=gfx, **options))
 
     return source

@@ -148,7 +148,7 @@ def test_least_and_expand():
 
 
 def test_every_name_in_the_table_can_be_followed():
-    text = resources.files("bisect_rocm.sources").joinpath("providers.ini").read_text()
+    text = resources.files("bisect_rocm.components").joinpath("providers.ini").read_text()
     rows = set(" ".join(re.findall(r"(?m)^\[(.*)\]", text)).split())
     named = set(" ".join(re.findall(r"(?m)^(?:or|with) = (.*)", text)).split())
     assert {name for name in named - rows if not name.startswith("amdrocm-")} == set()

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from bisect_rocm import limits
-from bisect_rocm.components.contents import Size
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
+from bisect_rocm.quantities import Size
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Span, Version
 from tests.apt.archive import add_deb, index, run
@@ -77,8 +77,9 @@ def test_only_real_releases_are_listed_in_order(www, built, source, server, list
     (www / "rocm/apt/3.7/pool").mkdir(parents=True)
     server.listing = listing
     apt = source()
-    assert [str(r.version) for r in apt.releases(Span(V("3.7"), V("3.10")))] == ["3.9.0", "3.9.1", "3.10.0"]
-    assert list(apt.listed) == ([V("3.7")] if listing else [])
+    releases = apt.releases(Span(V("3.7"), V("3.10")))
+    assert [r.version for r in releases if not r.untestable] == ["3.9.0", "3.9.1", "3.10.0"]
+    assert [r.version for r in releases if r.untestable] == (["3.7.0"] if listing else [])
     assert not [
         path for path in server.paths() if any(word in path for word in ("4.0", "3.5", "latest", "rc1"))
     ]
@@ -95,7 +96,7 @@ def test_the_address_of_one_version_and_a_login(folder, source, server):
     url = server.url.replace("//", "//me:secret@") + "/rocm/apt/3.9"
     [release] = source(apt_url=(url,)).releases(Span())
     server.fault = lambda request: None if "Authorization" in request.headers else Fault(401)
-    assert (release.version, "secret" in release.location) == (V("3.9"), False)
+    assert (release.rocm, "secret" in release.location) == (V("3.9"), False)
     assert source(apt_url=(url,)).contents(release).fetch(["rocfft"])["rocfft"]
 
 
@@ -129,7 +130,7 @@ def test_one_hunt_spans_both_kinds_of_repository(www, built, source, server, tmp
         {"lib/librocblas.so": b"10.0.0-4", ".kpack/gfx942": b"k"},
     ]
     assert apt.contents(releases[-1]).prefixes == ("/opt/rocm/core-10.0",)
-    assert apt.releases(Span(V("7.13")))[0].version == V("7.13")
+    assert apt.releases(Span(V("7.13")))[0].rocm == V("7.13")
 
 
 @pytest.mark.parametrize("faults", [[Fault(corrupt=True)], [Fault(503), Fault(cut_after=50_000), Fault(429)]])
@@ -191,13 +192,13 @@ def test_the_companion_libdrm_comes_with_its_dependencies_and_no_driver(www, sou
     add_deb(rocm, "hsa-rocr", {}, depends="libdrm-amdgpu-amdgpu1 | libdrm-amdgpu1")
     index(rocm, "ubuntu")
     [release] = source().releases(Span())
-    assert source().companion_debs(release) == []
+    assert source().base_packages([release]) == []
     add_deb(companion, "libdrm-amdgpu-amdgpu1", {}, depends="amdgpu-core, amdgpu-dkms, libc6")
     for name in ("amdgpu-core", "amdgpu-dkms", "mesa"):
         add_deb(companion, name, {})
     index(companion, "bionic")
     apt = source()
-    names = [run("dpkg-deb", "-f", deb, "Package").strip() for deb in apt.companion_debs(release)]
+    names = [run("dpkg-deb", "-f", deb, "Package").strip() for deb in apt.base_packages([release])]
     assert names == [b"amdgpu-core", b"libdrm-amdgpu-amdgpu1"]
 
 
@@ -212,7 +213,7 @@ def test_a_release_with_no_companion_takes_that_of_an_earlier_patch(www, source,
         add_deb(www / f"graphics/{directory}/ubuntu", "libdrm-amdgpu-amdgpu1", {}, version=directory)
         index(www / f"graphics/{directory}/ubuntu", "jammy")
     apt = source()
-    debs = apt.companion_debs(*apt.releases(Span()))
+    debs = apt.base_packages(apt.releases(Span()))
     assert [run("dpkg-deb", "-f", deb, "Version").decode().strip() for deb in debs] == expected
 
 

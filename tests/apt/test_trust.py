@@ -40,7 +40,9 @@ def versions(source, tmp_path):
             (tmp_path / f"key {n}").write_bytes(key)
         files = tuple(str(tmp_path / f"key {n}") for n in range(len(keys)))
         apt = source(apt_key=files, allow_unsigned=allow_unsigned)
-        return [str(r.version) for r in apt.releases(span) if apt.contents(r).fetch(["rocblas"])]
+        return [
+            r.version for r in apt.releases(span) if not r.untestable and apt.contents(r).fetch(["rocblas"])
+        ]
 
     return versions
 

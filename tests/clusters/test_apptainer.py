@@ -108,4 +108,4 @@ def test_a_digest_that_is_gone_is_unavailable_and_not_retried(registry, tmp_path
         access, quiet = Access(hunt=tmp_path.name), Progress()
         runner = ApptainerRunner(access, store, Http(quiet), quiet, gpus=False, installs=False)
         with pytest.raises(Unavailable, match="can't be pulled"):
-            runner.pull(f"{registry.host}/library/ubuntu:22.04", "sha256:" + "0" * 64)
+            runner.images.pull(f"{registry.host}/library/ubuntu:22.04", "sha256:" + "0" * 64)

@@ -15,6 +15,7 @@ from bisect_rocm.demo import (
     REPRODUCER,
     Library,
     Package,
+    file_kinds,
     rocm_packages,
     stand_in_hunt,
     story_packages,
@@ -22,7 +23,6 @@ from bisect_rocm.demo import (
     write_tarballs,
     write_tree,
 )
-from bisect_rocm.demo import file_kinds as files
 from bisect_rocm.demo.packages import deb
 from bisect_rocm.errors import MachineError
 from tests.rig.needs import need
@@ -158,7 +158,7 @@ def test_dpkg_deb_reads_a_package_and_leaves_out_the_postinst_links(tmp_path):
 def test_packages_are_reproducible_and_padding_is_incompressible():
     package = Package("a", files={"liba.so": Library("int a;", "liba.so", ["libb.so"])}, padding=100_000)
     first = deb(package)[1]
-    files._compile.cache_clear()
+    file_kinds._compile.cache_clear()
     assert deb(package)[1] == first
     assert len(first) > 100_000
 
@@ -214,4 +214,4 @@ def test_the_demo_is_served_in_spite_of_a_proxy(tmp_path, monkeypatch):
 def test_no_compiler_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(MachineError, match="need a C compiler"):
-        files.content(Library("int never_compiled_before;", "liba.so"))
+        file_kinds.content(Library("int never_compiled_before;", "liba.so"))

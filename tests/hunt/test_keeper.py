@@ -34,7 +34,7 @@ def test_commands_end_as_they_would_alone_and_the_container_ends_with_the_hunt(
     image = push_image("team/keeper", shell, files={"/usr/bin/sh": Link(shell)}, user=user)
     runner = DockerRunner(Access(hunt="keeper"), Store(tmp_path / "cache"), Http(), Progress())
     tmp_path.chmod(0o777)
-    session = runner.open(Place(base=runner.pull(image), tree=None, folder=tmp_path, shared=tmp_path))
+    session = runner.open(Place(base=runner.images.pull(image), tree=None, folder=tmp_path, shared=tmp_path))
     for number, (script, code, output) in enumerate(COMMANDS):
         (tmp_path / "command.sh").write_text(script)
         log = tmp_path / f"{number}.log"

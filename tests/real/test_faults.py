@@ -92,7 +92,7 @@ def test_doctor_warns_of_the_ends_whose_runtime_sees_no_gpu(cli, simulate, conda
 
 @pytest.mark.parametrize("gfx", ["gfx803", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201"])
 def test_doctors_table_agrees_with_the_real_runtimes(simulate, gfx):
-    probe = [sys.executable, PROJECT / "bisect_rocm/inside/probe.py.txt", "hsa"]
+    probe = [sys.executable, PROJECT / "bisect_rocm/lab/scripts/probe.py.txt", "hsa"]
     env = os.environ | simulate(gfx).env()
     for version in real_builds.VERSIONS:
         env["LD_LIBRARY_PATH"] = str(real_builds.library_folder(version))

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from bisect_rocm.journal.finding import Blame, Change, Culprit, Finding, Metric, Swap, Transition
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Began, Concluded, Froze, Gone, Planned, Prepared, Reproducer, Run
+from bisect_rocm.journal.records import Began, Concluded, Froze, Gone, Prepared, Release, Reproducer, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.outcomes import Outcome
@@ -73,7 +73,7 @@ class Hunt:
         self.folder, self.records = folder, []
         (folder / "logs").mkdir(parents=True)
         (folder / "reproducer").mkdir()
-        plan = [Planned(version=v, source="image", location=f"rocm/tensorflow:rocm{v}") for v in releases]
+        plan = [Release(version=v, source="image", location=f"rocm/tensorflow:rocm{v}") for v in releases]
         fields = {"id": "h1", "tool_version": "0.1.0", "time": "2026-01-02T03:04:05Z", "runner": "docker"}
         fields |= {"options": Options(**options or {}), "reproducer": SCRIPT, "plan": tuple(plan)}
         fields |= {"machine": MACHINE, "gfx": ("gfx803",), "good": releases[0], "bad": releases[-1]}

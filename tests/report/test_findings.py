@@ -9,10 +9,11 @@ import pytest
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.journal.finding import Culprit
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Planned, Widened
+from bisect_rocm.journal.records import Release, Widened
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report import load_report, release_table, summary, write_reports
 from bisect_rocm.report.upstream import upstream
+from bisect_rocm.versions.version import Version
 from tests.report import hunts
 from tests.report.hunts import ABORT, FOUND, NAN, PASS, SCHEMA, Hunt
 
@@ -105,8 +106,8 @@ def test_a_confidence_is_never_rounded_up(tmp_path, confidence, shown):
 
 
 def test_the_table_counts_only_evidence_about_releases(tmp_path):
-    plan = [Planned(version=version, source="apt") for version in ("3.5.1", "3.9.0", "3.10.0")]
-    plan.insert(1, Planned(version="3.7.0", source="apt", untestable="skipped"))
+    plan = [Release(version=version, source="apt") for version in ("3.5.1", "3.9.0", "3.10.0")]
+    plan.insert(1, Release(version="3.7.0", source="apt", untestable="skipped"))
     hunt = Hunt(tmp_path, plan=tuple(plan)).run("3.9.0", ABORT).add(Widened(voids_runs=True))
     hunt.run("3.5.1", NAN, 2).run(Stack("3.5.1", base="3.10.0"), PASS, 3).run("3.5.1", PASS, stage="trace")
     hunt.run(Stack("3.9.0", donor="3.10.0", swapped=("rocblas",)), NAN)
@@ -142,7 +143,8 @@ def test_a_pass_beyond_the_threshold_is_slow(tmp_path):
 def test_links_to_commits(name, good, bad, link):
     culprit = Culprit(name=name, good_version=good[1], bad_version=bad[1], loaded=True)
     expected = link and "https://github.com/ROCm/" + link.replace(" ", "/compare/")
-    assert upstream(culprit, good[0], bad[0]).commits == expected
+    ends = Version.parse(good[0]), Version.parse(bad[0])
+    assert upstream(culprit, *ends, seeks_fix=ends[0] > ends[1]).commits == expected
 
 
 @pytest.mark.parametrize(
@@ -156,7 +158,7 @@ def test_links_to_commits(name, good, bad, link):
 def test_a_release_may_name_its_commits(repository, link):
     commits = {"repository": repository, "good_commit": "a" * 7, "bad_commit": "b" * 7}
     culprit = Culprit(name="half", good_version="", bad_version="", loaded=None, **commits)
-    assert upstream(culprit, "7.14.0a20260601", "7.14.0a20260602").commits == link
+    assert upstream(culprit, Version.parse("7.14.0a20260601"), None).commits == link
 
 
 @pytest.mark.parametrize(

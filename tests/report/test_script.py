@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from bisect_rocm.demo import REPRODUCER, story_packages, write_tree
-from bisect_rocm.journal.records import Planned, Prepared, PreparedPackage, Reproducer
+from bisect_rocm.journal.records import Prepared, PreparedPackage, Release, Reproducer
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report import write_reports
 from tests.report.hunts import FOUND, SCHEMA, Hunt
@@ -65,7 +65,7 @@ def packages(repository, version):
 
 def test_packages_on_the_host(tmp_path, story_repository):
     need("curl", "dpkg-deb")
-    plan = [Planned(version=version, source="apt") for version in (GOOD, BAD)]
+    plan = [Release(version=version, source="apt") for version in (GOOD, BAD)]
     prepared = [Prepared(stack=Stack(v), packages=tuple(packages(story_repository, v))) for v in (GOOD, BAD)]
     check_both_sides(tmp_path, plan, prepared, "host")
 
@@ -76,8 +76,8 @@ def test_a_folder_and_a_tarball_on_the_host(tmp_path, serve):
         write_tree(tmp_path / f"my {version}", [each for each in story_packages(version) if not each.decoy])
     subprocess.run(["tar", "-czf", "bad.tar.gz", "-C", f"my {BAD}", "."], cwd=tmp_path, check=True)
     plan = [
-        Planned(version=GOOD, source="dir", location=str(tmp_path / f"my {GOOD}")),
-        Planned(version=BAD, source="tarball", location=f"{serve(tmp_path).url}/bad.tar.gz"),
+        Release(version=GOOD, source="dir", location=str(tmp_path / f"my {GOOD}")),
+        Release(version=BAD, source="tarball", location=f"{serve(tmp_path).url}/bad.tar.gz"),
     ]
     (tmp_path / "hunt").mkdir()
     check_both_sides(tmp_path / "hunt", plan, [], "host")
@@ -91,7 +91,7 @@ def test_an_image_and_packages_over_it(tmp_path, engine, push_image, story_repos
     digest = engine.client.images.pull(image).attrs["RepoDigests"][0].partition("@")[2]
     push_image("scripted/rocm", f"u{user}")  # the tag moves on
     engine.client.images.remove(image)
-    plan = [Planned(version=GOOD, source="image", location=image), Planned(version=BAD, source="apt")]
+    plan = [Release(version=GOOD, source="image", location=image), Release(version=BAD, source="apt")]
     filled = {"packages": tuple(packages(story_repository, BAD)), "installed": () if user else ("g++",)}
     prepared = [
         Prepared(stack=Stack(GOOD), image=image, digest=digest),

@@ -17,7 +17,11 @@ _CONTEXT.set_forkserver_preload(
         "bisect_rocm.cli.display",
         "bisect_rocm.demo",
         "bisect_rocm.hunt.run_hunt",
-        "bisect_rocm.journal.log",
+        "pydantic.type_adapter",
+        "bisect_rocm.sources.apt.apt_source",
+        "bisect_rocm.sources.folder.folder_source",
+        "bisect_rocm.sources.image.image_source",
+        "bisect_rocm.sources.tarball.tarball_source",
     ]
 )
 

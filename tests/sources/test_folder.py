@@ -6,13 +6,15 @@ import pytest
 
 from bisect_rocm.demo import rocm_packages, write_tree
 from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.options import Options
-from bisect_rocm.sources.folder.folder_source import FolderSource, fingerprint
+from bisect_rocm.sources.folder.folder_files import folder_fingerprint
+from bisect_rocm.sources.folder.folder_source import FolderSource
 from bisect_rocm.sources.named_releases import named_releases
+from bisect_rocm.store.merge import merge
 from bisect_rocm.store.store import Store
-from bisect_rocm.store.tree import compose, merge
+from bisect_rocm.store.tree import compose
 from bisect_rocm.versions.version import Span, Version
 from tests.rig.needs import need
+from tests.rig.sources import context
 
 
 def write(folder, files):
@@ -31,7 +33,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def source(tmp_path, store):
-    return lambda *named: FolderSource(Options(release=named), store, tmp_path / "opt", tmp_path / "dpkg")
+    return lambda *named: FolderSource(context(store, release=named), tmp_path / "opt", tmp_path / "dpkg")
 
 
 @pytest.fixture
@@ -220,13 +222,13 @@ def test_a_folder_is_copied_again_only_when_it_changes(tmp_path, store, contents
     folder = write(
         tmp_path / "rocm", {"lib/librocblas.so": "old", "lib/libfar.so": "->../../far", "../far": "1"}
     )
-    first, before = contents(folder), fingerprint(folder)
+    first, before = contents(folder), folder_fingerprint(folder)
     write(folder, {"lib/__pycache__/a.pyc": ""})
     with monkeypatch.context() as patch:
         patch.delattr(Store, "add_file")
         assert contents(folder).keys() == first.keys()
     write(tmp_path, {"far": "22"})
-    assert fingerprint(folder) != before
+    assert folder_fingerprint(folder) != before
     write(folder, {"lib/librocblas.so": "newer"})
     entry = contents(folder).fetch(["rocblas"])["rocblas"]["lib/librocblas.so"]
     assert store.path(entry).read_text() == "newer"

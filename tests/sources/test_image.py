@@ -3,12 +3,11 @@ import random
 
 import pytest
 
-from bisect_rocm.components.contents import Release
 from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.net.http import Http
-from bisect_rocm.options import Options
+from bisect_rocm.journal.records import Release
 from bisect_rocm.sources.image.image_source import ImageSource
 from bisect_rocm.versions.version import Span, Version
+from tests.rig.sources import context
 from tests.sources.hub import Hub
 
 EVERYTHING = Span()
@@ -22,7 +21,14 @@ def hub():
 
 def listed(hub, tags, framework=None, gfx=(), span=EVERYTHING, **options):
     hub.tags = {repository: names.split() for repository, names in tags.items()}
-    return ImageSource(Options(registry=hub.host, **options), Http(), framework, gfx).releases(span)
+    return ImageSource(context(framework=framework, gfx=gfx, registry=hub.host, **options)).releases(span)
+
+
+def test_a_sweep_knows_an_image_by_its_digest(hub):
+    hub.tags = {"me/app": ["6.0"]}
+    hub.documents = {"me/app/manifests/6.0": ({}, {"Docker-Content-Digest": "sha256:" + "a" * 64})}
+    source = ImageSource(context(image=f"{hub.host}/me/app"))
+    assert [source.fingerprint(release) for release in source.releases(Span())] == ["sha256:" + "a" * 64]
 
 
 def names(releases):
@@ -33,10 +39,10 @@ def test_a_release_is_a_pullable_reference_and_listing_fetches_no_manifest(hub):
     tags = {"rocm/pytorch": "latest rocm3.10_ubuntu18.04_py3.6_pytorch_1.7.0 rocm4.0_centos7_py3.6_pytorch"}
     assert listed(hub, tags, "torch", span=Span(high=Version.parse("3.10"))) == [
         Release(
-            Version.parse("3.10"),
-            "image",
-            f"{hub.host}/rocm/pytorch:rocm3.10_ubuntu18.04_py3.6_pytorch_1.7.0",
-            {"os": "ubuntu18.04", "ubuntu": "18.04", "python": "3.6", "framework": "torch 1.7.0"},
+            version="3.10.0",
+            source="image",
+            location=f"{hub.host}/rocm/pytorch:rocm3.10_ubuntu18.04_py3.6_pytorch_1.7.0",
+            details={"os": "ubuntu18.04", "ubuntu": "18.04", "python": "3.6", "framework": "torch 1.7.0"},
         )
     ]
     assert hub.served == [("GET", "rocm/pytorch/tags/list")]
@@ -112,7 +118,7 @@ def test_dev_images_span_repositories_and_prefer_those_with_libraries(hub, schem
 def test_image_names_a_repository_a_host_and_a_glob(hub):
     tags = {"me/app": "6.0-a 6.0-b 6.1-b"}
     assert names(listed(hub, tags, "torch", image="me/app:*-a")) == ["app:6.0-a"]
-    source = ImageSource(Options(image=f"{hub.host}/me/app"), Http(), None, ())
+    source = ImageSource(context(image=f"{hub.host}/me/app"))
     assert [r.location for r in source.releases(Span())] == [f"{hub.host}/me/app:6.{n}-b" for n in (0, 1)]
 
 

@@ -3,10 +3,10 @@ import io
 import pytest
 from docker.errors import NotFound
 
-from bisect_rocm.components.split_tree import image_contents
 from bisect_rocm.demo import Link, rocm_packages
 from bisect_rocm.demo.packages import archive
 from bisect_rocm.errors import Unavailable
+from bisect_rocm.sources.image.image_contents import image_contents
 from bisect_rocm.store.store import Store
 
 PREFIX = "/opt/rocm-3.9.0"

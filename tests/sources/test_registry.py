@@ -6,8 +6,8 @@ import os
 import pytest
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
-from bisect_rocm.images.references import parse_reference
-from bisect_rocm.images.registry import Denied, Registry, digest, layers, mirrored
+from bisect_rocm.images.references import mirrored, parse_reference
+from bisect_rocm.images.registry import Denied, Registry, digest, layers
 from bisect_rocm.net.http import Http
 from tests.sources.hub import Hub
 

@@ -5,18 +5,17 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from bisect_rocm.components.contents import Release, Size
 from bisect_rocm.demo import Link
 from bisect_rocm.demo.packages import archive
 from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.net.http import Http
-from bisect_rocm.options import Options
-from bisect_rocm.progress import Progress
+from bisect_rocm.journal.records import Release
+from bisect_rocm.quantities import Size
 from bisect_rocm.sources.tarball.tarball_index import default_indexes
 from bisect_rocm.sources.tarball.tarball_source import TarballSource
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Span, Version
 from tests.rig.server import Fault, LoopbackServer
+from tests.rig.sources import context
 from tests.sources.hub import Handler
 
 V = Version.parse
@@ -36,7 +35,7 @@ def server(tmp_path, serve):
 @pytest.fixture
 def source(tmp_path):
     def source(gfx=("gfx1100",), **options):
-        return TarballSource(Options(**options), Store(tmp_path / "cache"), Http(), Progress(), gfx)
+        return TarballSource(context(Store(tmp_path / "cache"), gfx=gfx, **options))
 
     return source
 
@@ -187,7 +186,11 @@ def test_a_folder_around_everything_is_taken_off(tmp_path, source, top):
         "bin/c": Link("/usr/bin/c"),
     }
     (tmp_path / "a.tgz").write_bytes(archive({top + path: file for path, file in (LIBRARY | links).items()}))
-    tree = source().contents(Release(V("7.14"), "tarball", str(tmp_path / "a.tgz"))).manifest
+    tree = (
+        source()
+        .contents(Release(version="7.14.0", source="tarball", location=str(tmp_path / "a.tgz")))
+        .manifest
+    )
     assert {path: entry.link for path, entry in tree.items()} == {
         "lib/librocblas.so.5.1": "",
         "lib/librocblas.so": "librocblas.so.5.1",
@@ -202,25 +205,30 @@ def test_a_folder_around_everything_is_taken_off(tmp_path, source, top):
 def published(server):
     def published(files):
         (server.folder / "a.tar.gz").write_bytes(files if isinstance(files, bytes) else archive(files))
-        return Release(V("7.14"), "tarball", f"{server.url}/a.tar.gz")
+        return Release(version="7.14.0", source="tarball", location=f"{server.url}/a.tar.gz")
 
     return published
 
 
 def test_a_tarball_is_priced_without_a_download_and_downloaded_once(server, source, published):
     release = published(LIBRARY)
-    size = source().missing(release)
+    size = source().missing([release])
     assert (size.download, server.paths()) == ((server.folder / "a.tar.gz").stat().st_size, [])
     first, second = source().contents(release), source().contents(release)
     assert first.fetch(["rocblas"]) == second.fetch(["rocblas"])
-    assert (source().missing(release), server.paths()) == (Size(), ["/a.tar.gz"])
+    assert (source().missing([release]), server.paths()) == (Size(), ["/a.tar.gz"])
 
 
 def test_a_changed_local_tarball_is_unpacked_again(tmp_path, source):
     path, sizes = tmp_path / "a.tgz", []
     for content in (b"1", random.Random(1).randbytes(99)):
         path.write_bytes(archive(LIBRARY | {"bin/x": content}))
-        sizes.append(source().contents(Release(V("7.14"), "tarball", str(path))).manifest["bin/x"].size)
+        sizes.append(
+            source()
+            .contents(Release(version="7.14.0", source="tarball", location=str(path)))
+            .manifest["bin/x"]
+            .size
+        )
     assert sizes == [1, 99]
 
 
@@ -235,7 +243,7 @@ def test_a_damaged_tarball_is_unavailable_and_not_kept(source, published, data):
     release = published(data)
     with pytest.raises(Unavailable, match=r"a\.tar\.gz is not a usable tarball"):
         source().contents(release)
-    assert source().missing(release).download == len(data)
+    assert source().missing([release]).download == len(data)
 
 
 def test_the_manifest_gives_each_component_its_commit(source, published):

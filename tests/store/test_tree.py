@@ -5,8 +5,8 @@ import random
 import pytest
 
 from bisect_rocm.errors import MachineError, Transient
-from bisect_rocm.store.merge import overlay
-from bisect_rocm.store.tree import compose, damaged, merge
+from bisect_rocm.store.merge import merge, overlay
+from bisect_rocm.store.tree import compose, damaged
 from tests.store.helpers import on_disk, shown, stored
 
 

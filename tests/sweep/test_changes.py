@@ -8,7 +8,7 @@ import pytest
 
 from bisect_rocm.journal.finding import Finding, Metric
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Concluded, Planned, Run
+from bisect_rocm.journal.records import Concluded, Release, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.outcomes import Outcome
@@ -23,7 +23,7 @@ def play(columns, *, better="", hunts=None, **options):
     entry = SweepEntry(name="r", options=Options(**options), span=Span(), better=better)
     row, results = Row(entry=entry, folder=Path()), {}
     for number, column in enumerate(columns):
-        planned = Planned(version=f"1.{number}.0", source="dir")
+        planned = Release(version=f"1.{number}.0", source="dir")
         row.cells.append(Cell(planned=planned, folder=Path(planned.version), journal=Journal(Path())))
         results[row.cells[-1]] = repeat(column) if isinstance(column, str | int) else column
     for count in range(1, len(columns) + 1):
@@ -82,6 +82,12 @@ def test_changes(columns, expected):
 def test_only_the_two_sides_of_a_change_are_repeated():
     row, _ = play(["pass", "pass", "abort", "abort"])
     assert [len(cell.runs) for cell in row.cells] == [1, 5, 3, 1]
+
+
+def test_a_stray_that_tested_nothing_does_not_count_against_a_release_that_passes():
+    row, changes = play([once("environment", "pass"), "environment"])
+    assert changes == [(0, 1, "environment")]
+    assert len(row.cells[0].runs) == 1 + len(play(["pass", "environment"])[0].cells[0].runs)
 
 
 def test_match_any_sees_no_change_between_failures():

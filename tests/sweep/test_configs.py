@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bisect_rocm.errors import UsageError
-from bisect_rocm.options.validate import check
+from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.sweep.sweep_config import load_sweep
 from tests.rig.needs import need
 
@@ -56,7 +56,7 @@ def test_the_nightly_config_is_sound():
     entries = load_sweep(CONFIGS / "nightly.yaml", None, {}).entries
     assert len(entries) == 3
     for entry in entries:
-        check(entry.options)
+        checked_options(entry.options)
         assert Path(entry.options.reproducer).is_file()
 
 

@@ -94,3 +94,19 @@ def test_one_download_serves_every_reproducer_within_the_disk_limit(sweep, publi
     assert len(fetched) == len(set(fetched)) == len(versions)
     kept = sum(path.stat().st_size for path in sweep.cli.cache.glob("*/objects/**/*") if path.is_file())
     assert size < kept < 5_000_000
+
+
+def test_match_any_sees_a_release_that_misses_another_library_in_each_run(sweep):
+    missing = "lib$(tr -dc g-p </dev/urandom | head -c 9).so: cannot open shared object file"
+    body = f'[ $V = 3.7 ] || {{ echo "x: error while loading shared libraries: {missing}"; exit 127; }}'
+    sweep.configure([sweep.script("load", body)], **sweep.installs("3.7", "3.8"), match="any")
+    sweep.here(1)
+    assert sweep.found == [("load", "3.8.0", [], True)]
+
+
+def test_a_release_that_goes_during_a_run_leaves_no_run_in_flight(sweep):
+    build = f"grep -q 3.7 $ROCM_PATH/bin/version || {{ mv $ROCM_PATH {sweep.folder}/away; exit 1; }}"
+    sweep.configure([sweep.script("move", "true", build=build)], **sweep.installs("3.7", "3.8"))
+    sweep.start().wait()
+    (journal,) = sweep.out.glob("cells/*/3.8*/journal.jsonl")
+    assert '"stopped"' in journal.read_text().splitlines()[-1]

@@ -109,7 +109,7 @@ def open_folder(folder: Path) -> Path:
 
 
 def environment(session: Session, *, images_own: bool, framework: str | None) -> dict[str, str]:
-    """`images_own` means that the stack's ROCm is the one that its image came with."""
+    """Give the variables of every command. `images_own` means that the ROCm came with the stack's image."""
     kernels = f"{session.folder}/kernels"
     return {
         **session.env,
@@ -125,9 +125,10 @@ def environment(session: Session, *, images_own: bool, framework: str | None) ->
     }
 
 
-def compiler_variables(release: str, gfx: Sequence[str]) -> dict[str, str]:
-    """4.1 renamed both the flag and the platform. Without the latter, hipcc picks nvcc where there is one."""
-    modern = Version.parse(release) >= Version.parse("4.1")
+def compiler_variables(rocm: Version | None, gfx: Sequence[str]) -> dict[str, str]:
+    """Tell this version's hipcc what to compile for. Without a platform, it picks nvcc if there is one."""
+    # 4.1 renamed both the flag and the platform.
+    modern = rocm is None or rocm >= Version.parse("4.1")
     flags = " ".join(f"{'--offload-arch' if modern else '--amdgpu-target'}={target}" for target in gfx)
     return {"BISECT_ROCM_ARCH_FLAGS": flags, **({"HIP_PLATFORM": "amd"} if modern else {})}
 
@@ -146,7 +147,7 @@ def write_script(
 
 
 def watched(command: str, *, measured: bool = False, audited: bool = False) -> str:
-    """A body that runs the user's `command` with the loader's log on. An audit needs a C compiler."""
+    """Write a body that runs the user's `command` with the loader's log on. An audit needs a C compiler."""
     return f"{_MEASURE if measured else ''}{_AUDIT if audited else ''}{_WATCH} {quote(command)}"
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from copy import copy
 
-from bisect_rocm.components.contents import Contents, Size
+from bisect_rocm.components.contents import Contents
 from bisect_rocm.components.package_names import split_name
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.net.http import redact
 from bisect_rocm.parallel import parallel
+from bisect_rocm.quantities import Size
 from bisect_rocm.sources.apt.index import AptPackage
 from bisect_rocm.sources.apt.repository import Repository, key_of
 from bisect_rocm.sources.apt.selection import select
@@ -21,7 +22,9 @@ _ALIASES = {"/opt/rocm", "/opt/rocm/core"}
 
 
 class AptContents(Contents):
-    on_demand = True
+    """The components of one release, as its repository's index lists them."""
+
+    installed = False
 
     def __init__(
         self,
@@ -38,12 +41,13 @@ class AptContents(Contents):
         # What the base must provide, each as its alternatives.
         self.system_depends = selection.system_depends
         self.prefixes = _prefixes(version, packages)
+        self.store = repository.store
         self._version = version
         self._repository = repository
         self._packages = selection.packages
 
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:
-        """It also adds to `prefixes` any other prefix that these packages turn out to have."""
+        """Unpack these components, and add to `prefixes` any other that they turn out to have."""
 
         def unpack(package: AptPackage) -> Manifest:
             return self._repository.unpack(
@@ -53,15 +57,13 @@ class AptContents(Contents):
         # Largest first, so that the last download does not run alone for long.
         packages = sorted(self._of(names), key=lambda package: -package.size)
         manifests = dict(zip(packages, parallel(unpack, packages), strict=True))
-        metas = (self._repository.store.meta(key_of(package)) or {} for package in packages)
+        metas = (self.store.meta(key_of(package)) or {} for package in packages)
         seen = sorted({prefix for meta in metas for prefix in meta.get("prefixes", ())} - _ALIASES)
         self.prefixes = tuple(dict.fromkeys((*self.prefixes, *seen)))
         return {name: overlay(manifests[p] for p in reversed(self._packages[name])) for name in names}
 
     def missing(self, names: Collection[str]) -> Size:
-        absent = [
-            package for package in self._of(names) if self._repository.store.meta(key_of(package)) is None
-        ]
+        absent = [package for package in self._of(names) if self.store.meta(key_of(package)) is None]
         return Size(
             sum(package.size for package in absent), sum(package.installed_size for package in absent)
         )
@@ -70,7 +72,6 @@ class AptContents(Contents):
         return [key_of(package) for package in self._of(names)]
 
     def without(self, checksums: Collection[str]) -> AptContents:
-        """The same components, of which `fetch` and `missing` leave out these packages."""
         rest = copy(self)
         rest._packages = {
             name: [package for package in group if package.sha256 not in checksums]
@@ -79,7 +80,6 @@ class AptContents(Contents):
         return rest
 
     def urls(self, name: str) -> dict[str, str]:
-        """Where each package of a component is, without any login."""
         return {p.name: redact(self._repository.url_of(p)) for p in self._packages[name]}
 
     def _of(self, names: Collection[str]) -> list[AptPackage]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
 from bisect_rocm.components.package_names import DRIVER
+from bisect_rocm.graphs import reachable
 from bisect_rocm.sources.apt.index import Alternatives, AptPackage, newest
 from bisect_rocm.versions.version import Version
 
@@ -27,7 +28,7 @@ _DRIVER_DIRECTORY = {
 
 
 def companion_urls(url: str, version: Version) -> list[str]:
-    """Where it may be, best first: a patch release may have none, and use that of the one before it.
+    """List where the repository may be, best first. A patch release may use an earlier one's.
 
     `url` is the release's own directory.
     """
@@ -46,7 +47,7 @@ def companion_urls(url: str, version: Version) -> list[str]:
 
 
 def wanted_libdrm(depends: Iterable[Alternatives]) -> list[Alternatives]:
-    """Ubuntu's own is libdrm-amdgpu1. AMD's are libdrm-amdgpu-amdgpu1, libdrm2-amdgpu and the like."""
+    """Pick the needs that name AMD's libdrm, such as libdrm2-amdgpu. Ubuntu's is libdrm-amdgpu1."""
     return [
         names for names in depends if any(n.startswith(("libdrm-amdgpu-", "libdrm2-amdgpu")) for n in names)
     ]
@@ -54,11 +55,10 @@ def wanted_libdrm(depends: Iterable[Alternatives]) -> list[Alternatives]:
 
 def with_dependencies(wanted: Iterable[Alternatives], index: Iterable[AptPackage]) -> list[AptPackage]:
     packages = newest(package for package in index if not DRIVER.fullmatch(package.name))
-    found: dict[str, AptPackage] = {}
-    waiting = list(wanted)
-    while waiting:
-        name = next((name for name in waiting.pop() if name in packages), None)
-        if name and name not in found:
-            found[name] = packages[name]
-            waiting += packages[name].depends
-    return [found[name] for name in sorted(found)]
+
+    def chosen(needs: Iterable[Alternatives]) -> Iterator[str]:
+        return filter(None, (next((name for name in names if name in packages), None) for names in needs))
+
+    return [
+        packages[n] for n in sorted(reachable(chosen(wanted), lambda name: chosen(packages[name].depends)))
+    ]

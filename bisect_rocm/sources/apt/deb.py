@@ -44,7 +44,7 @@ class _Hashed(_Part):
 
 
 def download(http: Http, url: str, name: str, size: int, sha256: str, use: Callable[[Readable], T]) -> T:
-    """What `use` makes of the stream, returned only if the whole file then matches its checksum."""
+    """Say what `use` makes of the stream, returned only if the whole file then matches its checksum."""
     if not sha256:
         raise Unavailable(f"The index states no SHA-256 for {name}, so it can't be checked.")
     for _ in range(2):  # once may be the network's doing

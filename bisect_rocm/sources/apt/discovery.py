@@ -34,24 +34,26 @@ def default_urls(span: Span) -> list[str]:
 
 
 def directory_version(name: str) -> Version | None:
-    """None for aliases (latest), staging folders (.apt_3.7) and pre-releases (7.0_rc1)."""
+    """Read a directory's version. None for latest, .apt_3.7, 7.0_rc1 and their like."""
     return Version.parse(name) if re.fullmatch(r"\d{1,3}(\.\d{1,3}){1,3}", name, re.ASCII) else None
 
 
 def in_range(versions: Iterable[Version], span: Span) -> list[Version]:
-    """Previews and pre-releases are on the way only if an end is one."""
+    """Pick the versions of a span. Previews and pre-releases are on the way only if an end is one."""
     ends = [end for end in (span.low, span.high) if end]
     inside = [v for v in versions if v in span and (not is_preview(v) or any(map(is_preview, ends)))]
     return inside if any(end.pre for end in ends) else [v for v in inside if not v.pre] or inside
 
 
 class Discovery:
+    """Searches addresses for releases, with or without directory listings."""
+
     def __init__(self, http: Http, repository: Callable[[str, str], Repository]) -> None:
         self._http = http
         self._repository = repository
 
     def at(self, url: str, span: Span) -> dict[Version, list[Repository]]:
-        """A version that is listed but has no suite comes with an empty list."""
+        """Find each version's suites. One that is listed but has no suite comes with an empty list."""
         names = folders_at(self._http, url)
         if directories := {v: f"{url}/{name}" for name in names if (v := directory_version(name))}:
             return self._in_directories(directories, span)

@@ -15,6 +15,8 @@ _END = ((0,), 0)  # no letters and no digits, which is how the end of a version 
 
 @dataclass(frozen=True)
 class AptPackage:
+    """One package, as an index lists it."""
+
     name: str
     version: str
     filename: str
@@ -26,7 +28,7 @@ class AptPackage:
 
 
 def paragraphs(text: str) -> Iterator[dict[str, str]]:
-    """Field names are in lower case, and continuation lines are joined with newlines."""
+    """Read control paragraphs, with field names in lower case and continuation lines joined."""
     fields: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in (*text.split("\n"), ""):
@@ -74,14 +76,14 @@ def _relations(text: str) -> tuple[Alternatives, ...]:
 
 
 def version_key(version: str) -> tuple[int, _Runs, _Runs]:
-    """Sorts as dpkg does (Debian Policy, 5.6.12)."""
+    """Give a key that sorts versions as dpkg does (Debian Policy, 5.6.12)."""
     epoch, rest = version.split(":", 1) if ":" in version else ("", version)
     upstream, revision = rest.rsplit("-", 1) if "-" in rest else (rest, "")
     return number(epoch), _runs(upstream), _runs(revision)
 
 
 def _runs(text: str) -> _Runs:
-    """Letters, then digits, by turns. Only the first run can lack letters, so only it can equal `_END`."""
+    """Split a version into letters and digits by turns. Only the first run can equal `_END`."""
     runs = [
         (
             (*(-1 if c == "~" else ord(c) if c.isalpha() else ord(c) + 256 for c in letters), 0),
@@ -94,5 +96,5 @@ def _runs(text: str) -> _Runs:
 
 
 def newest(packages: Iterable[AptPackage]) -> dict[str, AptPackage]:
-    """The highest version of each name."""
+    """Return the highest version of each name."""
     return {package.name: package for package in sorted(packages, key=lambda p: version_key(p.version))}

@@ -30,7 +30,7 @@ class NoSuite(Unavailable):
 
 
 def folders_at(http: Http, url: str) -> list[str]:
-    """The last part of each link of a directory listing. Nothing else in such a page is dependable."""
+    """Return the last part of each link of a directory listing. Nothing else in such a page is dependable."""
     # Servers refuse a listing in many ways. If the fault is wider, the next request meets it too.
     reply = http.get(url + "/", accept=(*_ABSENT, 400, 401, 405, 500, 501))
     page = reply.body.decode(errors="replace") if reply.status == 200 else ""
@@ -44,6 +44,8 @@ def key_of(package: AptPackage) -> str:
 
 @dataclass(eq=False)
 class Repository:
+    """Fetches and verifies the index and the packages of one suite."""
+
     url: str
     suite: str
     store: Store
@@ -82,7 +84,7 @@ class Repository:
             return self._packages
 
     def unpack(self, package: AptPackage, label: str) -> Manifest:
-        """The package's files below its ROCm prefix. Its meta lists the prefixes that it had."""
+        """Return the package's files below its ROCm prefix. Its meta lists the prefixes that it had."""
         prefixes: set[str] = set()
 
         def relocate(path: str) -> str | None:

@@ -30,13 +30,15 @@ _ROCM_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Selection:
+    """The components of a release, and the packages that make them up."""
+
     components: dict[str, Component]
     packages: dict[str, list[AptPackage]]  # by component
     system_depends: tuple[Alternatives, ...]
 
 
 def release_of(package: AptPackage) -> Version | None:
-    """In a repository that holds every version, the name has the series and the version has the rest."""
+    """Find a package's release where one repository holds them all. Its name has only the series."""
     try:
         series = Version.parse(split_name(package.name).version)
     except ValueError:
@@ -51,7 +53,7 @@ def release_of(package: AptPackage) -> Version | None:
 
 
 def of_release(packages: Iterable[AptPackage], version: Version) -> list[AptPackage]:
-    """A patch release keeps the packages of its series that it did not replace."""
+    """Pick a release's packages. A patch release keeps those of its series that it did not replace."""
     return [
         package
         for package in packages
@@ -62,7 +64,7 @@ def of_release(packages: Iterable[AptPackage], version: Version) -> list[AptPack
 
 
 def select(packages: Sequence[AptPackage], gfx: Sequence[str], named: Sequence[str]) -> Selection:
-    """`named` is --package, which brings in what is otherwise left out. Nothing brings in a driver."""
+    """Choose a release's packages. `named` brings in what is otherwise left out, but never a driver."""
     kept = _for_gpus(_one_of_each(packages), gfx)
     plain = {name.plain for name in kept}
     wanted = {component_name(name, plain) for name in named}
@@ -105,7 +107,7 @@ def select(packages: Sequence[AptPackage], gfx: Sequence[str], named: Sequence[s
 
 
 def _one_of_each(packages: Iterable[AptPackage]) -> dict[Name, AptPackage]:
-    """An index has each package twice: plain, and side by side. The plain one wins unless it is a pointer."""
+    """Choose between a package's plain and side-by-side forms. The plain wins unless it is a pointer."""
 
     def rank(package: AptPackage) -> tuple[object, ...]:
         name = split_name(package.name)

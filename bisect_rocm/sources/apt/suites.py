@@ -41,7 +41,7 @@ def ubuntus(version: Version, url: str, suite: str) -> tuple[str, ...]:
 
 
 def choose(offered: Mapping[Version, Collection[str]], codenames: Sequence[str]) -> dict[Version, str]:
-    """One Ubuntu for as long a run of versions as possible, so that the base changes as seldom as it can.
+    """Choose one Ubuntu for as long a run of versions as possible, so that the base seldom changes.
 
     That is the oldest that AMD supports, whose packages run on the most systems; or, given the system's own
     `codenames`, the nearest that does not need a newer glibc than it has.

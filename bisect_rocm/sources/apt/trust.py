@@ -34,7 +34,7 @@ class Untrusted(UsageError):
 
 
 def keyring(data: bytes) -> bytes:
-    """The binary form, which is all that gpgv reads. Empty if `data` is no public key."""
+    """Return the binary form, which is all that gpgv reads. Empty if `data` is no public key."""
     if data[:1] not in (b"\x98", b"\x99", b"\x9a", b"\xc6"):  # the ways to write a public key's tag
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
         try:
@@ -64,7 +64,7 @@ class Trust:
         raise Untrusted(f"The repository {redact(url)} is not signed. If you trust it, add --allow-unsigned.")
 
     def signed(self, url: str, data: bytes, signature: bytes | None = None) -> bytes:
-        """The text that the signature covers. `data` is InRelease, or Release with its Release.gpg."""
+        """Return the text that the signature covers. `data` is InRelease, or Release with its Release.gpg."""
         # With --allow-unsigned a signature that can't be checked is no worse than none. A false one is.
         lenient = self._allow_unsigned and not self._given
         if not shutil.which("gpgv"):
@@ -105,7 +105,7 @@ class Trust:
     def _gpgv(
         self, keys: bytes, data: bytes, signature: bytes | None
     ) -> tuple[list[dict[str, list[str]]], bytes]:
-        """The status lines of each signature, and the signed text."""
+        """Return the status lines of each signature, and the signed text."""
         with self._store.scratch() as folder, writing(self._store.root):
             (folder / "keys.gpg").write_bytes(keys)
             (folder / "data").write_bytes(data)
@@ -122,7 +122,7 @@ class Trust:
             ], text.read_bytes()
 
     def _amd_key(self, url: str) -> bytes:
-        """AMD keeps each key in a folder above its repositories, and so do mirrors."""
+        """Fetch AMD's key, which AMD and its mirrors keep in a folder above the repositories."""
         address = urlsplit(url)
         *folders, _, suite = address.path.split("/")  # .../dists/SUITE
         names = ("gpg/packages.gpg", "gpg/rocm.gpg") if suite == "stable" else ("rocm.gpg.key",)

@@ -1,22 +1,17 @@
-"""A ROCm on this machine, read where it is."""
+"""Find the ROCm that this machine uses, or that a path names."""
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from bisect_rocm.components.package_records import Installed
 from bisect_rocm.components.providers import is_rocm_library
 from bisect_rocm.components.split_tree import TreeContents
-from bisect_rocm.errors import MachineError, UsageError
+from bisect_rocm.errors import UsageError
 from bisect_rocm.machine.sysroot import host_path
-from bisect_rocm.options import Options
 from bisect_rocm.parallel import parallel
-from bisect_rocm.sources.folder.folder_source import FolderSource, holds_rocm
-from bisect_rocm.store.files import PIECE
+from bisect_rocm.sources.folder.folder_files import holds_rocm
 from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.store import Store
 
@@ -24,40 +19,8 @@ from bisect_rocm.store.store import Store
 _SYSTEM_LIBRARIES = ("lib/x86_64-linux-gnu", "lib64")
 
 
-class InPlace(Store):
-    """Notes where each file is, and keeps nothing. A comparison is no reason to copy 30 GB."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._places: dict[str, str] = {}
-
-    def add_file(self, path: Path) -> Entry:
-        digest = hashlib.sha256()
-        try:
-            with path.open("rb") as file:
-                while piece := file.read(PIECE):
-                    digest.update(piece)
-                entry = Entry(digest.hexdigest(), file.tell(), bool(os.fstat(file.fileno()).st_mode & 0o111))
-        except OSError as error:
-            raise MachineError(f"Can't read {path}: {error.strerror}. Check that you may read it.") from error
-        self._places[entry.digest] = str(path)
-        return entry
-
-    def location(self, entry: Entry) -> str:
-        return self._places[entry.digest]
-
-    def sound(self, entry: Entry) -> bool:
-        return True
-
-    def manifest(self, key: str) -> Manifest | None:
-        return None
-
-    def save(self, key: str, manifest: Manifest, label: str, meta: Mapping[str, Any] | None = None) -> None:
-        pass
-
-
 def host_folder() -> str:
-    """The ROCm that programs on this machine use."""
+    """Return the ROCm that programs on this machine use."""
     if named := os.environ.get("ROCM_PATH"):
         if found := _prefix(Path(named)):
             return found
@@ -81,9 +44,8 @@ def named_folder(text: str) -> str:
     raise UsageError(f"{text} {problem}. Name the folder that holds ROCm's lib and bin.")
 
 
-def folder_contents(store: InPlace, folder: str) -> TreeContents:
-    if not is_system(folder):
-        return FolderSource(Options(), store).folder_contents(folder, folder)
+def system_contents(store: Store, folder: str) -> TreeContents:
+    """Read the distribution's own ROCm, which shares /usr with everything else."""
 
     def entry(path: Path) -> Entry:
         return Entry(link=os.readlink(path)) if path.is_symlink() else store.add_file(path)

@@ -1,25 +1,29 @@
-"""Releases as container images: one tag for each, chosen so that little but ROCm changes between them."""
+"""Releases as container images."""
 
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, partial
 
-from bisect_rocm.components.contents import Release
+from bisect_rocm.components.split_tree import TreeContents
 from bisect_rocm.errors import Unavailable, UsageError
+from bisect_rocm.images import registry
+from bisect_rocm.images.images import Image
 from bisect_rocm.images.references import mirrored, parse_reference
 from bisect_rocm.images.registry import Denied, Registry
-from bisect_rocm.net.http import Http
-from bisect_rocm.options import Options
+from bisect_rocm.journal.records import Release
 from bisect_rocm.parallel import parallel
+from bisect_rocm.quantities import Size
 from bisect_rocm.sources.gpu_families import covers
+from bisect_rocm.sources.image.image_contents import image_contents
+from bisect_rocm.sources.image.tag_choice import choose_tags
 from bisect_rocm.sources.image.tags import Tag, parse_tag
+from bisect_rocm.sources.named_releases import is_path
+from bisect_rocm.sources.source import Delivery, Source, SourceContext
 from bisect_rocm.versions.version import Span
-
-__all__ = ["ImageSource", "mirrored"]
 
 _REPOSITORIES = {
     "torch": "rocm/pytorch",
@@ -28,17 +32,24 @@ _REPOSITORIES = {
     "vllm": "rocm/vllm",
 }
 _DEV = [f"rocm/dev-ubuntu-{year}.04" for year in range(16, 28, 2)]
-_WHOLE = {"complete", "full"}  # the other dev images have no rocBLAS or MIOpen
-_UNSTABLE = {"staging", "nightly", "internal", "base", "test"}
 
 
-class ImageSource:
-    """It has no `contents`: those are read out of the pulled image, by `records.image_contents`."""
+class ImageSource(Source):
+    """Offers the images that --image names, or else AMD's for the reproducer's framework."""
 
-    def __init__(self, options: Options, http: Http, framework: str | None, gfx: Sequence[str]) -> None:
-        self._http = http
+    name = "image"
+    delivery = Delivery.OWN_IMAGE
+    own_options = ("image",)
+    flag = "--image"
+
+    def __init__(self, context: SourceContext) -> None:
+        super().__init__(context)
+        options, framework = context.options, context.framework
         self._framework = framework
-        self._gfx = gfx
+        self._digests = dict(context.digests)
+        self._pulled: dict[str, Image] = {}
+        self._sizes: dict[tuple[str, ...], dict[str, Size]] = {}
+        self._measuring = threading.Lock()
         self._given = options.image
         self._glob = ""
         if options.image:
@@ -52,14 +63,76 @@ class ImageSource:
         self._repositories = [mirrored(name, options.registry) for name in names]
 
     def releases(self, span: Span) -> list[Release]:
-        nightlies = any(end and end.pre for end in (span.low, span.high))
-        tags = [tag for tag in self._tags if tag.version in span and (nightlies or not tag.version.pre)]
-        tags.sort(key=lambda tag: tag.version)
-        choices = [_best(list(same)) for _, same in groupby(tags, lambda tag: tag.version)]
+        tags = [t for t in self._tags if t.version in span and (span.ends_in_nightly or not t.version.pre)]
         return [
-            Release(tag.version, "image", f"{tag.repository}:{tag.name}", _details(tag))
-            for tag in _steadiest(choices)
+            Release(
+                version=str(t.version),
+                source=self.name,
+                location=f"{t.repository}:{t.name}",
+                details=_details(t),
+            )
+            for t in choose_tags(tags)
         ]
+
+    def contents(self, release: Release) -> TreeContents:
+        image = self.image(release)
+        if not image.prefix:
+            raise Unavailable(f"{image.reference} has no ROCm under /opt, so its components can't be read.")
+        key, read = f"image-files:{image.digest or image.id}", partial(self.context.images().read, image)
+        return image_contents(self.context.store, key, image.prefix, read)
+
+    def fingerprint(self, release: Release) -> str:
+        return registry.digest(self.context.http, release.location)
+
+    def missing(self, releases: Sequence[Release]) -> Size:
+        images = self.context.images()
+        absent = [release.location for release in releases if not images.has(release.location)]
+        try:
+            return images.missing(absent) if absent else Size()
+        except Unavailable as error:
+            raise UsageError(f"{error} Check the image's name and tag.") from error
+
+    def estimate(self, release: Release, plan: Sequence[Release]) -> Size:
+        """Charge the first missing image its layers, and each other one what the last adds to those.
+
+        A manifest counts against Docker Hub's pull limit, so only those two are looked up.
+        """
+        images, planned = self.context.images(), tuple(r.location for r in plan if r.source == self.name)
+        if images.has(release.location):
+            return Size()
+        with self._measuring:
+            if planned not in self._sizes:
+                absent = [each for each in planned if not images.has(each)] or [release.location]
+                first, both = images.missing(absent[:1]), images.missing([absent[0], absent[-1]])
+                further = Size(both.download - first.download, both.disk - first.disk)
+                self._sizes[planned] = {absent[0]: first, "": further if len(absent) > 1 else first}
+        return self._sizes[planned].get(release.location, self._sizes[planned][""])
+
+    def image(self, release: Release) -> Image:
+        reference = release.location
+        if reference not in self._pulled:
+            self.context.progress.working(f"Getting {reference}")
+            # A release is what its tag points to now. An image that `locate` found may exist only here.
+            if release.rocm and not self._digests.get(reference):
+                self._digests[reference] = self.fingerprint(release)
+            self._pulled[reference] = self.context.images().pull(reference, self._digests.get(reference, ""))
+        return self._pulled[reference]
+
+    def forget(self, release: Release) -> list[str]:
+        image = self._pulled.pop(release.location, None)
+        return [f"image:{image.id}"] if image else []
+
+    def locate(self, text: str) -> Release | None:
+        if is_path(text) or ":" not in text:
+            return None
+        parse_reference(text)
+        location = text if self.context.images().has(text) else mirrored(text, self.context.options.registry)
+        return Release(version=text, source=self.name, location=location)
+
+    def inspect(self, release: Release) -> TreeContents:
+        if not self.image(release).prefix:
+            raise UsageError(f"The image {release.version} has no ROCm under /opt. Name one that has.")
+        return self.contents(release)
 
     @cached_property
     def _tags(self) -> list[Tag]:
@@ -79,7 +152,7 @@ class ImageSource:
         if self._framework or not self._glob:
             named = [tag for tag in tags if tag.framework]
             tags = [tag for tag in named if tag.framework in wanted] or named or tags
-        return [tag for tag in tags if not tag.gpu or covers(tag.gpu, self._gfx)]
+        return [tag for tag in tags if not tag.gpu or covers(tag.gpu, self.context.gfx)]
 
     def _listings(self) -> dict[str, list[str]]:
         refusals: list[Unavailable] = []
@@ -87,7 +160,7 @@ class ImageSource:
         def listing(name: str) -> list[str]:
             host, repository, _ = parse_reference(name)
             try:
-                return Registry(self._http, host).tags(repository)
+                return Registry(self.context.http, host).tags(repository)
             except Unavailable as error:
                 refusals.append(error)
                 return []
@@ -101,55 +174,6 @@ class ImageSource:
         if sum(isinstance(error, Denied) for error in refusals) == len(listings):
             raise min(refusals, key=str)
         return listings
-
-
-def _best(tags: list[Tag]) -> list[Tag]:
-    """The tags of one release that are most fit to run on, the favourite first."""
-
-    def flaws(tag: Tag) -> tuple[bool, ...]:
-        words = set(tag.variant)
-        return bool(words & _UNSTABLE), tag.python.startswith("2"), not words & _WHOLE
-
-    def appeal(tag: Tag) -> tuple[object, ...]:
-        plain = not tag.gpu, tag.os.startswith("ubuntu"), -len(tag.variant), "dev" in tag.variant
-        return *plain, *map(_numbers, (tag.framework_version, tag.os, tag.python, tag.name)), tag.name
-
-    fewest = min(map(flaws, tags))
-    return sorted((tag for tag in tags if flaws(tag) == fewest), key=appeal, reverse=True)
-
-
-def _numbers(text: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"[0-9]{1,18}", text)]
-
-
-def _steadiest(choices: list[list[Tag]]) -> list[Tag]:
-    """One tag of each list, with the least change in all (Viterbi). A tie goes to the favourites."""
-    # For each tag of the latest release, the best path to it: its change, its sum of ranks, and its tags.
-    paths: list[tuple[int, int, tuple[Tag, ...]]] = [(0, 0, ())]
-    for tags in choices:
-        paths = [
-            min(
-                (
-                    (cost + (_change(path[-1], tag) if path else 0), ranks + rank, (*path, tag))
-                    for cost, ranks, path in paths
-                ),
-                key=lambda path: path[:2],
-            )
-            for rank, tag in enumerate(tags)
-        ]
-    return list(min(paths, key=lambda path: path[:2])[2])
-
-
-def _change(old: Tag, new: Tag) -> int:
-    """The likelier a change is to break a program by itself, the more it weighs."""
-    return (
-        40 * (old.framework_version.split(".")[:2] != new.framework_version.split(".")[:2])
-        + 30 * (old.os != new.os)
-        + 20 * (old.python.split(".")[:2] != new.python.split(".")[:2])
-        + 10 * (old.gpu != new.gpu)
-        + 2 * (old.framework_version != new.framework_version)
-        + (old.variant != new.variant)
-    )
 
 
 def _details(tag: Tag) -> dict[str, str]:

@@ -25,7 +25,7 @@ _UNRELEASED = re.compile(r"(?:alpha|beta|preview|rc)\d*")
 
 @dataclass(frozen=True)
 class Tag:
-    """Fields that the tag is silent on are empty."""
+    """What one tag says of its image. Fields that it is silent on are empty."""
 
     repository: str
     name: str
@@ -39,7 +39,7 @@ class Tag:
 
 
 def parse_tag(repository: str, name: str) -> Tag | None:
-    """None for a tag that names no release, such as latest, v25.3 or a beta."""
+    """Read a tag. None for one that names no release, such as latest, v25.3 or a beta."""
     rest = name.lower()
 
     def take(pattern: str) -> tuple[str, ...] | None:

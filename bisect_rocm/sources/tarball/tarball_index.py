@@ -34,13 +34,15 @@ _MOST_PAGES = 1000
 
 
 class Tarball(NamedTuple):
+    """One file of an index."""
+
     version: Version
     family: str
     url: str
 
 
 def default_indexes(span: Span) -> list[str]:
-    """Nightlies are wanted only if an end is one."""
+    """List AMD's indexes for a span. Those of nightlies are wanted only if an end is one."""
     ends = [bool(end and end.pre) for end in (span.low, span.high)]
     return [
         url
@@ -52,7 +54,7 @@ def default_indexes(span: Span) -> list[str]:
 
 
 def read_index(http: Http, url: str) -> list[Tarball]:
-    """The index may be a page of links, a page with the names in a script, or a bucket's XML."""
+    """Read an index: a page of links, a page with the names in a script, or a bucket's XML."""
     tarballs: list[Tarball] = []
     page, seen = url, set[str]()
     while page not in seen and len(seen) < _MOST_PAGES:
@@ -74,7 +76,7 @@ def read_index(http: Http, url: str) -> list[Tarball]:
 
 
 def for_gpu(tarballs: Sequence[Tarball], gfx: Sequence[str]) -> list[Tarball]:
-    """One for each version. Of the families that suit, the one with most versions changes least."""
+    """Pick one for each version. Of the families that suit, the one with most versions changes least."""
     families: dict[str, dict[Version, Tarball]] = defaultdict(dict)
     for tarball in tarballs:
         families[tarball.family].setdefault(tarball.version, tarball)
@@ -100,14 +102,14 @@ def _suitable(families: Mapping[str, Mapping[Version, Tarball]], gfx: Sequence[s
 
 
 def _folder(url: str) -> str:
-    """A CDN may serve the page of /tarball/ at /tarball, with no redirect."""
+    """Find the base of a page's links. A CDN may serve /tarball/ at /tarball, with no redirect."""
     parts = urlsplit(url)
     is_file = re.search(r"\.(?:s?html?|json|xml|txt|php)$", parts.path)
     return url if is_file else parts._replace(path=parts.path.rstrip("/") + "/").geturl()
 
 
 def _listed(text: str, base: str) -> Iterator[Tarball]:
-    """In the order of the text, so that a link's address comes before its label."""
+    """Find the tarballs in the order of the text, so that a link's address comes before its label."""
     for word in re.split(r"""[\s"'`<>,()\[\]]+|href=""", text):
         folder, start, rest = word.partition("therock-dist-linux-")
         if start and folder[-1:] in ("", "/") and (match := _NAME.fullmatch(start + rest)):

@@ -5,59 +5,54 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from shlex import quote
+from statistics import fmean
 from typing import BinaryIO
 
-from bisect_rocm.components.contents import Release, Size
 from bisect_rocm.components.package_records import Installed
 from bisect_rocm.components.split_tree import TreeContents
 from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.net.http import Http, redact
-from bisect_rocm.options import Options
-from bisect_rocm.progress import Progress
+from bisect_rocm.journal.records import Prepared, Release
+from bisect_rocm.net.http import redact
+from bisect_rocm.quantities import Size
 from bisect_rocm.sources.named_releases import is_url, named_releases
+from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
 from bisect_rocm.sources.tarball.tarball_index import Tarball, default_indexes, for_gpu, read_index
 from bisect_rocm.sources.tarball.therock_manifest import add_commits
-from bisect_rocm.store.manifest import Entry, Manifest
-from bisect_rocm.store.store import Store
+from bisect_rocm.store.manifest import Entry, Manifest, digest_of
 from bisect_rocm.store.unpack import BadArchive, below_prefix, unpack_tar
-from bisect_rocm.versions.version import Span
-
-__all__ = ["TarballSource", "named_releases"]
+from bisect_rocm.versions.version import Span, Version
 
 _UNPACKED = 4  # an estimate: gzip shrinks libraries to between a half and a quarter
 _TOP_FOLDERS = ("bin", "lib", "lib64")
 
 
-class TarballSource:
-    def __init__(
-        self, options: Options, store: Store, http: Http, progress: Progress, gfx: Sequence[str]
-    ) -> None:
-        self._options, self._store, self._http, self._progress, self._gfx = (
-            options,
-            store,
-            http,
-            progress,
-            gfx,
-        )
+class TarballSource(Source):
+    """Offers the tarballs that --release names, and those of --tarball-index or of AMD's own indexes."""
+
+    name = "tarball"
+    own_options = ("release", "tarball_index")
+    flag = "--tarball-index"
+
+    def __init__(self, context: SourceContext) -> None:
+        super().__init__(context)
         self._indexes: dict[str, list[Tarball]] = {}
+        self._sizes: dict[str, Size] = {}
 
     def releases(self, span: Span) -> list[Release]:
-        named = named_releases(self._options.release)
+        named = named_releases(self.context.options.release)
         wanted = [t for t in self._listed(span) if t.version in span and t.version not in named]
-        found = [
-            Release(t.version, "tarball", t.url, {"family": t.family}) for t in for_gpu(wanted, self._gfx)
+        found = {t.version: (t.url, {"family": t.family}) for t in for_gpu(wanted, self.context.gfx)}
+        found |= {v: (place, {}) for v, place in named.items() if v in span and not os.path.isdir(place)}
+        return [
+            Release(version=str(version), source=self.name, location=place, details=details)
+            for version, (place, details) in sorted(found.items())
         ]
-        found += [
-            Release(version, "tarball", place)
-            for version, place in named.items()
-            if version in span and not os.path.isdir(place)
-        ]
-        return sorted(found, key=lambda release: release.version)
 
     def contents(self, release: Release) -> TreeContents:
-        """Downloads the whole release, unless it is in the store."""
+        """Download the whole release, unless it is in the store."""
 
         def load() -> tuple[Manifest, list[Installed]]:
             try:
@@ -69,27 +64,62 @@ class TarballSource:
 
         try:
             contents = TreeContents(
-                self._store, _key(release), f"ROCm {release.version} tarball", ("/opt/rocm",), load
+                self.context.store, _key(release), f"ROCm {release.version} tarball", ("/opt/rocm",), load
             )
         except BadArchive as error:
             raise Unavailable(f"{redact(release.location)} is not a usable tarball. {error}") from error
-        add_commits(self._store, contents)
+        add_commits(contents)
         return contents
 
-    def has(self, release: Release) -> bool:
-        return self._store.meta(_key(release)) is not None
+    def fingerprint(self, release: Release) -> str:
+        if is_url(release.location):
+            return release.location.partition("?")[0]  # a published tarball keeps its content
+        status = os.stat(release.location)
+        return digest_of(release.location, status.st_size, status.st_mtime_ns)
 
-    def missing(self, release: Release) -> Size:
-        """What `contents` would add. A size that the server does not state counts as 0."""
-        if self.has(release):
+    def versions_near(self, span: Span) -> list[Version]:
+        if not span.ends_in_nightly or not span.low or not span.high:
+            return super().versions_near(span)
+        # Only a span with a nightly end lists nightlies.
+        return usable_versions(
+            self.releases(Span(Version(span.low.parts, ("a", 0)), Version(span.high.parts)))
+        )
+
+    def missing(self, releases: Sequence[Release]) -> Size:
+        sizes = [self._size(release) for release in releases if not self._has(release)]
+        return Size(sum(size.download for size in sizes), sum(size.disk for size in sizes))
+
+    def estimate(self, release: Release, plan: Sequence[Release]) -> Size:
+        """Ask for the sizes of the plan's two ends, and take their mean for the releases between."""
+        if self._has(release):
             return Size()
+        if release in (plan[0], plan[-1]) or not self._sizes:
+            self._sizes[release.version] = self._size(release)
+        sizes = list(self._sizes.values())
+        typical = Size(round(fmean(s.download for s in sizes)), round(fmean(s.disk for s in sizes)))
+        return self._sizes.get(release.version, typical)
+
+    @classmethod
+    def script(
+        cls, release: Release, prepared: Prepared, folder: str, path: Callable[[str], str]
+    ) -> ScriptSteps:
+        remote = "://" in release.location
+        fetch = [f"curl -fL -o {folder}.tar {quote(release.location)}"] if remote else []
+        file = f"{folder}.tar" if remote else path(release.location)
+        return ScriptSteps(f'"$PWD/{folder}"', [*fetch, f"mkdir -p {folder} && tar -xf {file} -C {folder}"])
+
+    def _has(self, release: Release) -> bool:
+        return self.context.store.meta(_key(release)) is not None
+
+    def _size(self, release: Release) -> Size:
+        """Measure one tarball. A size that the server does not state counts as 0."""
         if not is_url(release.location):
             return Size(0, _UNPACKED * os.path.getsize(release.location))
-        size = self._http.size(release.location) or 0
+        size = self.context.http.size(release.location) or 0
         return Size(size, _UNPACKED * size)
 
     def _listed(self, span: Span) -> list[Tarball]:
-        if url := self._options.tarball_index:
+        if url := self.context.options.tarball_index:
             if not is_url(url):
                 raise UsageError(f"--tarball-index {url} is no http or https URL. Name files with --release.")
             if not self._index(url):
@@ -99,7 +129,7 @@ class TarballSource:
                 )
             return self._index(url)
         tarballs, gone = [], []
-        for url in () if self._options.release else default_indexes(span):
+        for url in () if self.context.options.release else default_indexes(span):
             try:
                 tarballs += self._index(url)
             except Unavailable as error:  # AMD moves them from time to time
@@ -107,25 +137,25 @@ class TarballSource:
         if gone and not tarballs:
             raise Unavailable(f"{' '.join(gone)} Name the tarballs' new place with --tarball-index.")
         for message in gone:
-            self._progress.warn(f"{message} Its tarballs are left out.")
+            self.context.progress.warn(f"{message} Its tarballs are left out.")
         return tarballs
 
     def _index(self, url: str) -> list[Tarball]:
         if url not in self._indexes:
-            self._indexes[url] = read_index(self._http, url)
+            self._indexes[url] = read_index(self.context.http, url)
         return self._indexes[url]
 
     def _unpack(self, release: Release) -> Manifest:
         with self._open(release) as stream:
-            manifest = _without_top(unpack_tar(self._store, stream, _relocate))
+            manifest = _without_top(unpack_tar(self.context.store, stream, _relocate))
         if not manifest:
             raise BadArchive("It holds no files.")
         return manifest
 
     def _open(self, release: Release) -> AbstractContextManager[BinaryIO]:
         if is_url(release.location):
-            return self._http.open(release.location, f"ROCm {release.version}")
-        self._progress.working(f"unpacking ROCm {release.version}")
+            return self.context.http.open(release.location, f"ROCm {release.version}")
+        self.context.progress.working(f"unpacking ROCm {release.version}")
         try:
             return open(release.location, "rb")
         except OSError as error:
@@ -133,8 +163,9 @@ class TarballSource:
 
 
 def _key(release: Release) -> str:
-    """A published URL keeps its content, and a local file may not. Hashed, since a URL may hold a secret."""
-    identity: tuple[object, ...] = (release.location, str(release.version))
+    """Name a tarball in the store. The key is hashed, since a URL may hold a secret."""
+    # A published URL keeps its content, and a local file may not.
+    identity: tuple[object, ...] = (release.location, release.version)
     if not is_url(release.location):
         try:
             status = os.stat(release.location)
@@ -154,7 +185,7 @@ def _relocate(path: str) -> str:
 
 
 def _without_top(manifest: Manifest) -> Manifest:
-    """Takes off folders that hold everything, such as rocm-6.2.4/."""
+    """Take off folders that hold everything, such as rocm-6.2.4/."""
     while True:
         tops = {path.partition("/")[0] for path in manifest}
         if len(tops) != 1 or (top := tops.pop()) in _TOP_FOLDERS or top in manifest:

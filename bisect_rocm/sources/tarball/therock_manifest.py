@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 
-from bisect_rocm.components.providers import component_name
+from bisect_rocm.components.package_names import component_name
 from bisect_rocm.components.split_tree import TreeContents
-from bisect_rocm.store.store import Store
 
 _MANIFEST = "share/therock/therock_manifest.json"
 _THEROCK = "https://github.com/ROCm/TheRock"
@@ -25,25 +23,25 @@ _HOMES = {
 }
 
 
-def add_commits(store: Store, contents: TreeContents) -> None:
-    """Fills in `commits`, and each component's repository and commit, if the release has the manifest."""
+def add_commits(contents: TreeContents) -> None:
+    """Fill in `commits`, and each component's repository and commit, if the release has the manifest."""
     entry = contents.manifest.get(_MANIFEST)
     if entry is None or entry.link:
         return
-    contents.commits = commits = _commits(store.path(entry).read_bytes())
+    commits = _commits(contents.store.path(entry).read_bytes())
     urls = {url.rpartition("/")[2].lower(): url for url in commits}
     # Projects moved into the large repositories one by one, so one of its own is looked for first.
     own = {component_name(repository): url for repository, url in urls.items()}
-    components = dict(contents.components)
-    for name, component in components.items():
+    repositories = {}
+    for name in contents.components:
         homes = (urls.get(home) for home, pattern in _HOMES.items() if re.fullmatch(pattern, name))
         if url := own.get(name) or next(filter(None, homes), None):
-            components[name] = replace(component, repository=url, commit=commits[url])
-    contents.components = components
+            repositories[name] = url
+    contents.set_commits(commits, repositories)
 
 
 def _commits(data: bytes) -> dict[str, str]:
-    """Links to commits are a courtesy, so a manifest that can't be read costs only them."""
+    """Read each repository's commit. A manifest that can't be read costs only the links to them."""
     pins = []
     with suppress(ValueError, TypeError, AttributeError, RecursionError):
         manifest = json.loads(data)

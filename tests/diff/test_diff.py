@@ -5,7 +5,7 @@ import pytest
 
 from bisect_rocm.demo import Library, Package, rocm_packages, story_packages, write_tarballs, write_tree
 from bisect_rocm.demo.packages import write_files
-from bisect_rocm.diff.difference import compare
+from bisect_rocm.diff.difference import difference
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import options_from_keywords
 from bisect_rocm.progress import Progress
@@ -23,7 +23,7 @@ def diff(cli, tmp_path, monkeypatch):
 
     def diff(first, second, apt=None, **options):
         options |= {"apt_url": apt.url, "apt_key": apt.key} if apt else {}
-        return asdict(compare(str(first), second, options_from_keywords(options), Progress()))
+        return asdict(difference(str(first), second, options_from_keywords(options), Progress()))
 
     return diff
 
@@ -144,3 +144,13 @@ def test_images_against_packages_and_the_host(diff, engine, registry, story_repo
         with pytest.raises(UsageError, match=said):
             diff(name, "host", **sources)
     assert not engine.client.containers.list(all=True)
+
+
+def test_files_that_no_package_owned_count_as_removed_against_a_tree_without_records(diff, tmp_path):
+    files = {"lib/libamdhip64.so.5": b"hip", "share/owned.txt": b"a"}
+    record = json.dumps({"name": "hip-runtime-amd", "version": "5", "files": list(files)}).encode()
+    for side, more in (("a", {"conda-meta/hip.json": record, "share/extra.txt": b"e"}), ("b", {})):
+        for path, data in (files | more).items():
+            (tmp_path / side / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / side / path).write_bytes(data)
+    assert names(diff(tmp_path / "a", str(tmp_path / "b"))) == {"removed": ["other-files"]}

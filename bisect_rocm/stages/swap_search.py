@@ -1,0 +1,196 @@
+"""Find the smallest set of components that brings the failure, and confirm it both ways."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+from bisect_rocm.components.swap_groups import swap_groups
+from bisect_rocm.errors import BudgetSpent, ReleaseGone
+from bisect_rocm.journal.finding import Blame, Swap
+from bisect_rocm.journal.records import StageName, Widened
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.outcomes import UNTESTABLE, is_among, means_no_gpu_code
+from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
+from bisect_rocm.search.mixes import Mix
+from bisect_rocm.stages.bisect import shows, tally
+from bisect_rocm.stages.stage import Lab
+from bisect_rocm.verdicts.judge import Judge
+
+
+class _Regrown(Exception):
+    """The trees got every package in mid-search, so more components may differ."""
+
+
+def find_culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> Blame:
+    """Swap components across a boundary. If the packages so far don't explain it, fetch them all."""
+    packages, releases = lab.packages, (good.release, bad.release)
+    try:
+        while True:
+            if len(packages.with_full_set().intersection(releases)) == 1:
+                packages.widen(Widened(full=releases))
+            try:
+                search = _SwapSearch(lab, judge, good, bad, stage)
+                blame = search.run()
+            except _Regrown:
+                continue
+            settled = blame.culprits or blame.base_at_fault or search.bundled
+            if settled or not any(map(packages.is_partial, releases)):
+                return blame
+            packages.widen(Widened(full=releases))
+    except ReleaseGone as error:
+        return Blame(reason=f"The components could not be compared. {error}")
+    finally:
+        lab.close([stack for stack in lab.journal.runs if not stack.whole])
+
+
+class _SwapSearch:
+    """One search among the components that differ between two stacks, as their trees are now."""
+
+    def __init__(self, lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> None:
+        self.lab, self.judge, self.good, self.bad, self.stage = lab, judge, good, bad, stage
+        runs = [*lab.runs(good), *lab.runs(bad)]
+        self.bundled = any(run.bundled for run in runs)
+        self.groups = swap_groups(*lab.packages.fetch_pair(good.release, bad.release), runs)
+        self.everything = frozenset(self.groups.members)
+        self._full = lab.packages.with_full_set()
+        self.base = good.base
+
+    def run(self) -> Blame:
+        wants_code = any(means_no_gpu_code(each) or each.lacking_code for each in self.judge.target)
+        lost = self.groups.lost_gpu_code(self.lab.journal.began.gfx) if wants_code else {}
+        blame = Blame(
+            changed=self.groups.changes(), lost_gpu_code=tuple(c for each in lost.values() for c in each)
+        )
+        return self._choose_base(blame) or self._narrow(blame, lost)
+
+    def _mix(self, groups: Iterable[str]) -> Stack:
+        swapped = self.groups.components(groups)
+        return Stack(self.good.release, base=self.base, donor=self.bad.release, swapped=swapped)
+
+    def _evidence(self, mix: Mix) -> Stack:
+        """Give the stack whose runs speak for a mix. A release that was composed is the same as its mix."""
+        if mix in (frozenset(), self.everything) and self.lab.composed_alike(self.good, self.bad):
+            return self.bad if mix else self.good
+        return self._mix(mix)
+
+    def _shows(self, stack: Stack) -> bool | None:
+        if stack in (self.good, self.bad):
+            return stack == self.bad
+        answer = shows(self.lab, self.judge, stack, self.bad, self.stage)
+        self._check_growth()
+        return answer
+
+    def _check_growth(self) -> None:
+        if self.lab.packages.with_full_set() != self._full:
+            raise _Regrown
+
+    def _choose_base(self, blame: Blame) -> Blame | None:
+        """Find a base on which the tree alone decides. Without one, say why ROCm is not blamed."""
+        good, bad, same = self.good.release, self.bad.release, self.lab.same_base(self.good, self.bad)
+        own = " The reproducer runs on ROCm libraries of its own, not on the tree's." if self.bundled else ""
+        if not self.everything:
+            reason = f"The ROCm files of {good} and {bad} are the same.{own}"
+            return replace(blame, reason=reason, base_at_fault=not same)
+        for base in (self.good.base,) if same else (self.good.base, self.bad.base or bad):
+            self.base = base
+            with_bad = self._shows(self._evidence(self.everything))
+            # On the good side's base, the good tree needs a check only if the bad tree fails there.
+            with_good = (
+                self._shows(self._evidence(frozenset())) if with_bad or base != self.good.base else None
+            )
+            if with_bad and with_good is False:
+                return None
+            if with_good and base != self.good.base:
+                reason = (
+                    f"The ROCm of {good} fails too on the base of {bad}, so the base brings the failure.{own}"
+                )
+                return replace(blame, reason=reason, base_at_fault=True)
+        runs = (run for mix in (Mix(), self.everything) for run in self.lab.runs(self._evidence(mix)))
+        if void := next((run.outcome for run in runs if run.outcome.name in UNTESTABLE), None):
+            own += f" The mix gave {void.name}: {void.signature}. {void.hint}"
+        return replace(
+            blame, reason=f"Swapping the ROCm of {good} for that of {bad} could not be shown to matter.{own}"
+        )
+
+    def _narrow(self, blame: Blame, lost: Iterable[str]) -> Blame:
+        groups, settings = list(self.groups.members), self.lab.settings
+        in_use = self.groups.in_use(builds=bool(self.lab.journal.began.reproducer.build))
+        likely = self.groups.groups_with(lost) or self.groups.groups_with(in_use)
+        tried = {frozenset(), self.everything}
+        while True:
+            tallies = {mix: self._tally(mix) for mix in tried}
+            mix = select_mix(groups, tallies, settings, likely)
+            if mix is None:
+                return self._blame(blame, conclude_mixes(groups, tallies, settings, likely))
+            # A mix that is new to this process may have runs in the journal already.
+            if mix in tried:
+                self.lab.run(self._evidence(mix), self.stage)
+                self._check_growth()
+            tried.add(mix)
+
+    def _tally(self, mix: Mix) -> Tally:
+        if not self.groups.links(mix):
+            return Tally(untestable=True)
+        stacks = {self._evidence(mix)}
+        if mix in (frozenset(), self.everything):
+            stacks.add(self.bad if mix else self.good)  # their runs teach the failure rate
+        tallies = [tally(self.lab, self.judge, stack) for stack in stacks]
+        untestable = tally(self.lab, self.judge, self._evidence(mix)).untestable
+        return Tally(sum(t.failures for t in tallies), sum(t.passes for t in tallies), untestable)
+
+    def _blame(self, blame: Blame, found: Culprits) -> Blame:
+        if found.status != "found":
+            left = ", ".join(self.groups.components(found.candidates))
+            return replace(blame, reason=f"The mixes contradict each other. These were not cleared: {left}.")
+        guilty = found.culprits or found.unseparated
+        names = self.groups.components(guilty)
+        dragged = {name for group in guilty for name in self.groups.other_projects(group)}
+        names = tuple(name for name in names if name not in dragged)
+        failing = self.lab.runs(self._evidence(found.forward))
+        reverse = self.everything - found.forward if found.reverse is None else found.reverse
+        return replace(
+            blame,
+            culprits=tuple(self.groups.culprit(name, failing) for name in names),
+            group=len(names) > (len(guilty) if found.culprits else 1),
+            sets=tuple(tuple(n for n in self.groups.components(each) if n in names) for each in found.sets),
+            needs=tuple(
+                sorted({*dragged, *self.groups.components(found.unseparated if found.culprits else ())})
+            ),
+            confidence=found.confidence,
+            forward=self._swap(found.forward),
+            reverse=self._swap(reverse),
+            acts_at=self._acts_at(found.forward),
+        )
+
+    def _swap(self, mix: Mix) -> Swap:
+        """Count one confirmation, in which a run without the target must end as the good side does."""
+        usual = [run.outcome for run in self.lab.runs(self.good)]
+        telling, others = [], []
+        for run in self.lab.runs(self._evidence(mix)):
+            verdict = self.judge.verdict(run)
+            if not verdict and run.outcome.name != "pass" and not is_among(run.outcome, usual):
+                others.append(replace(run.outcome, excerpt=()))
+            elif verdict is not None:
+                telling.append(run)
+        seen = self.judge.count(telling)
+        return Swap(stack=self._mix(mix), failures=seen.failures, passes=seen.passes, others=tuple(others))
+
+    def _acts_at(self, culprits: Mix) -> Literal["build", "run", "both"] | None:
+        """Build on one side and run on the other, both ways round."""
+        if not self.lab.journal.began.reproducer.build:
+            return "run"
+        if self.judge.target[0].name == "build_error":
+            return "build"
+        if self.stage != "component":
+            return None
+        healthy, failing = self._mix(()), self._mix(culprits)
+        try:
+            in_build = self._shows(replace(healthy, built_on=failing))
+            in_run = self._shows(replace(failing, built_on=healthy))
+        except BudgetSpent:
+            return None
+        if in_build is not None and in_build == in_run:
+            return "both"
+        return "build" if in_build else "run" if in_run else None

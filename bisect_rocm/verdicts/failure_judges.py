@@ -1,0 +1,122 @@
+"""The judges that go by a run's outcome. They differ in what they make of another failure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from bisect_rocm.journal.finding import Finding
+from bisect_rocm.journal.records import Run, StepName
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.outcomes import Outcome, is_among
+from bisect_rocm.verdicts.failures import VOID, is_failure, target_of
+from bisect_rocm.verdicts.judge import Calibration, Evidence, Judge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visible(Judge):
+    """Counts only what a run shows, and not what its failure may hide. It locates a change of outcome."""
+
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        return Calibration(self)
+
+    def verdict(self, run: Run) -> bool | None:
+        if run.outcome.name == "pass":
+            return False
+        if run.outcome.rule == VOID:
+            return None
+        if self.is_target(run.outcome):
+            return True
+        return self._other_failure(run) if is_failure(run.outcome) else None
+
+    def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
+        return same_failure_as(finding.target, evidence, finding.sides[1])
+
+    def for_failure(self, failure: Outcome) -> Judge:
+        return Visible(target=(failure,))
+
+    def _other_failure(self, run: Run) -> bool | None:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SameFailure(Visible):
+    """Hunts the bad end's own failure. Another one clears a run only if it got past where that strikes."""
+
+    # Whether a run got further than the target lets one get. None until the judge is calibrated.
+    got_past: Callable[[Run], bool] | None = None
+
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        return Calibration(same_failure_as(target_of(evidence.runs(bad)), evidence, bad))
+
+    def stricter(self) -> Judge:
+        # Two crashes that print nothing have one signature, and only the point where they strike differs.
+        return _NoFurther(target=self.target, got_past=self.got_past)
+
+    def may_be_target(self, run: Run) -> bool:
+        return is_failure(run.outcome) and not self.is_target(run.outcome)
+
+    def _other_failure(self, run: Run) -> bool | None:
+        return False if (run.step == "run" and run.exit_code == 0) or self._got_past(run) else None
+
+    def _got_past(self, run: Run) -> bool:
+        return bool(self.got_past and self.got_past(run))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NoFurther(SameFailure):
+    """Counts the target only where it strikes no later than at the bad end."""
+
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        return Calibration(self)
+
+    def verdict(self, run: Run) -> bool | None:
+        verdict = super().verdict(run)
+        return False if verdict and self._got_past(run) else verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyFailure(Visible):
+    """Counts every failure, for --match any."""
+
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        return Calibration(replace(self, target=target_of(evidence.runs(bad))))
+
+    def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
+        bad = finding.sides[1]
+        return same_failure_as(target_of(evidence.runs(bad)), evidence, bad)
+
+    def for_failure(self, failure: Outcome) -> Judge:
+        return AnyFailure(target=(failure,))
+
+    def is_target(self, outcome: Outcome) -> bool:
+        return is_failure(outcome) or any(outcome.name == each.name for each in self.target)
+
+    def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
+        return replace(self, target=target_of(evidence.runs(bad)) or self.target)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UntilFixed(AnyFailure):
+    """Seeks a fix, which is the first release that passes, whatever the ones before it show."""
+
+    def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
+        return self
+
+    def stricter(self) -> Judge:
+        # If another failure borders the fix, the target may have been fixed before that one came.
+        return Visible(target=self.target)
+
+
+def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -> SameFailure:
+    """Make the judge of these failures, which strike where the runs of `bad` show them."""
+
+    def progress(run: Run) -> tuple[int, int]:
+        return get_args(StepName).index(run.step), evidence.reach(run)
+
+    def got_past(run: Run) -> bool:
+        struck = [each for each in evidence.runs(bad) if is_among(each.outcome, target)]
+        return bool(struck) and progress(run) > max(map(progress, struck))
+
+    return SameFailure(target=tuple(target), got_past=got_past)
