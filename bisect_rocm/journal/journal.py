@@ -10,7 +10,17 @@ from typing import TypeVar
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.log import Log, LogFormat
-from bisect_rocm.journal.records import FORMAT, Added, Began, Concluded, Record, Release, Run, Widened
+from bisect_rocm.journal.records import (
+    FORMAT,
+    Added,
+    Began,
+    Concluded,
+    Discarded,
+    Record,
+    Release,
+    Run,
+    Widened,
+)
 from bisect_rocm.journal.stack import Stack
 
 NAME = "journal.jsonl"
@@ -114,6 +124,9 @@ class Journal:
             self.runs.setdefault(record.stack, []).append(record)
         elif isinstance(record, Widened) and record.voids_runs:
             self.runs.clear()
+        elif isinstance(record, Discarded):
+            kept = {s: [run for run in runs if run.number < record.first] for s, runs in self.runs.items()}
+            self.runs = {stack: runs for stack, runs in kept.items() if runs}
 
     def _load(self) -> None:
         if (self.folder / NAME).is_file():

@@ -132,6 +132,8 @@ class Prepared:
     rocminfo: str = ""
     # The image's interpreter that has the framework.
     python: str = ""
+    # The variables that steer ROCm and that a run on the host took over from the user's shell.
+    inherited: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,6 +200,8 @@ class Run:
     # The hunt's working time when the run ended, without the time between a stop and a resume.
     elapsed: float = 0.0
     value: float | None = None  # the metric
+    # If the metric's pattern matches lines of several kinds, the number of each, by the line's own words.
+    rows: dict[str, float] = field(default_factory=dict)
     # Relative to the hunt's folder.
     log: str = ""
     artifacts: str = ""
@@ -205,12 +209,29 @@ class Run:
     loaded: tuple[str, ...] = ()
     # ROCm libraries that came from a pip wheel or the reproducer's folder.
     bundled: tuple[str, ...] = ()
+    # If the run was seen to ignore the stack's ROCm, so that every release would run alike: sentences that
+    # say how, and what to do.
+    bypassed: str = ""
     # The variables that --trace added.
     trace_env: tuple[str, ...] = ()
     temperature: float | None = None
     kernel_log: tuple[str, ...] = ()
     node: str = ""
     gpu: str = ""
+
+    @property
+    def went_to_the_end(self) -> bool:
+        """Whether the reproducer did all its work, even if it reported failures on the way."""
+        return self.step == "run" and (self.exit_code == 0 or self.outcome.finished)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discarded:
+    """Something other than ROCm changed during the hunt, so the latest runs are no evidence."""
+
+    kind: Literal["discarded"] = "discarded"
+    first: int  # the number of the first such run
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -223,4 +244,4 @@ class Concluded:
     finding: Finding
 
 
-Record = Began | Added | Prepared | Widened | Gone | Started | Stopped | Froze | Run | Concluded
+Record = Began | Added | Prepared | Widened | Gone | Started | Stopped | Froze | Run | Discarded | Concluded

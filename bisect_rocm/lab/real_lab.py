@@ -13,7 +13,7 @@ from typing import Protocol, TypeVar
 
 from bisect_rocm.errors import GpuLost, ReleaseGone, Transient
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Added, Gone, Prepared, Run, StageName, Started, Stopped
+from bisect_rocm.journal.records import Added, Discarded, Gone, Prepared, Run, StageName, Started, Stopped
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.budget import Budget
 from bisect_rocm.lab.steps import RunRequest, StackSteps
@@ -98,7 +98,7 @@ class RealLab:
 
     def finished_runs(self, release: str) -> list[Run]:
         """List the runs of a release that went to the end."""
-        return [run for run in self.runs(self.stack_of(release)) if run.step == "run" and run.exit_code == 0]
+        return [run for run in self.runs(self.stack_of(release)) if run.went_to_the_end]
 
     def can_run(self, stack: Stack) -> bool:
         return not self.journal.planned(stack.release).untestable and self._gone.isdisjoint(stack.releases)
@@ -124,6 +124,10 @@ class RealLab:
 
     def focus_on(self, releases: Collection[str]) -> None:
         self.disk.focus_on(releases)
+
+    def discard(self, first: int, reason: str) -> None:
+        self.journal.append(Discarded(first=first, reason=reason))
+        self.close()
 
     def say(self, message: str) -> None:
         self.resources.progress.say(message)
@@ -277,6 +281,7 @@ class RealLab:
             seconds=round(executed.seconds, 4),
             elapsed=round(self._budget.elapsed, 3),
             value=result.value,
+            rows=result.rows,
             log=str(result.log.relative_to(folder)),
             artifacts=str(kept.relative_to(folder)) if workspace.keep_artifacts(kept) else "",
             loaded=executed.loaded.inside,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisect_rocm.journal.records import StepName, Widened
@@ -51,6 +51,7 @@ class StepResult:
     executed: Executed
     log: Path
     value: float | None = None
+    rows: dict[str, float] = field(default_factory=dict)
 
 
 class StackSteps:
@@ -175,10 +176,11 @@ class StackSteps:
         outcome = self._distrust(step, executed.loaded, outcome) or outcome
         if step == "run" and may_lack_gpu_code(outcome):
             outcome = replace(outcome, lacking_code=self._missing_code.in_last_command())
-        value = None
+        value, rows = None, {}
         if self._measure and step == "run" and outcome.name == "pass":
             value = self._measure.read(request.log, workspace.step / "measured", executed.seconds)
-        return StepResult(step, outcome, executed, request.log, value)
+            rows = self._measure.rows(request.log)
+        return StepResult(step, outcome, executed, request.log, value, rows)
 
     def _classify(self, step: StepName, executed: Executed, request: RunRequest) -> Outcome:
         ended, options, running = executed.exit, self._resources.options, step == "run"

@@ -9,7 +9,7 @@ from bisect_rocm.outcomes.outcome import (
     means_no_gpu_code,
     same_failure,
 )
-from bisect_rocm.outcomes.printed_number import last_number
+from bisect_rocm.outcomes.printed_number import last_number, numbers_by_row
 from bisect_rocm.outcomes.reach import reached
 from bisect_rocm.outcomes.reader import read_lines
 
@@ -22,6 +22,7 @@ __all__ = [
     "last_number",
     "may_lack_gpu_code",
     "means_no_gpu_code",
+    "numbers_by_row",
     "reached",
     "read_lines",
     "same_failure",

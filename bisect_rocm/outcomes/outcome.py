@@ -1,5 +1,7 @@
 """What a run showed, and when two runs show one bug."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -21,11 +23,28 @@ class Outcome:
     excerpt: tuple[str, ...] = ()
     # The loaded binaries that have no code for the GPU, where that could be why it failed.
     lacking_code: tuple[str, ...] = ()
+    # Under a test runner, the test that failed. It alone then tells this failure from others.
+    test: str = ""
+    # Where a failure struck whose words are too common to name it; empty if they suffice, or it is unknown.
+    place: str = ""
+    # The run's other failures: each further test that failed, and what else it shows that ranks lower.
+    also: tuple[Outcome, ...] = ()
+    # A test runner got through all its tests, so each one that is not listed did not fail.
+    finished: bool = False
+
+    @property
+    def failures(self) -> tuple[Outcome, ...]:
+        """Every failure that the run shows, the weightiest first."""
+        return () if self.name == "pass" else (self, *self.also)
 
 
 def same_failure(a: Outcome, b: Outcome) -> bool:
-    """Say whether two runs show one bug. The line, the excerpt and the advice are not read."""
+    """Say whether two failures are one bug. The line, the excerpt, the advice and `also` are not read."""
     if "pass" in (a.name, b.name):
+        return False
+    if a.test and b.test:
+        return a.test == b.test
+    if a.place and b.place and a.place != b.place:
         return False
     if a.name == b.name and (a.name in ("nan", "hang", "slow", "no_gpu") or a.signature == b.signature):
         return True
@@ -36,8 +55,18 @@ def same_failure(a: Outcome, b: Outcome) -> bool:
 
 
 def is_among(outcome: Outcome, failures: Iterable[Outcome]) -> bool:
-    """Say whether a run shows one of these bugs."""
-    return any(same_failure(outcome, failure) for failure in failures)
+    """Say whether any failure of a run is one of these bugs."""
+    failures, shown = list(failures), outcome.failures
+    # Thousands of tests may fail on each side, so they are compared as sets.
+    if {each.test for each in shown} & {each.test for each in failures} - {""}:
+        return True
+    return any(
+        same_failure(one, other)
+        for ones, others in ((shown, failures), (failures, shown))
+        for one in ones
+        if not one.test
+        for other in others
+    )
 
 
 def means_no_gpu_code(outcome: Outcome) -> bool:

@@ -15,6 +15,10 @@ _NUMBER = re.compile(
       | (?:nan|inf(?:inity)?)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Times of day, dates, fractions and a table's rules.
+_NO_NAME = re.compile(r"\d+(?:[-:/]\d+){2,}\S*|(?<![\w.])[-+]?\d*(?:\.\d+)+(?:e[-+]?\d+)?|[|\[\]]")
+_LABEL_LENGTH = 100
+_MOST_ROWS = 200
 
 
 def last_number(log: Path, pattern: str) -> float | None:
@@ -30,8 +34,35 @@ def last_number(log: Path, pattern: str) -> float | None:
     if last is None:
         return None
     *_, match = regex.finditer(last)
-    text = next((group for group in match.groups() if group is not None), match[0]).replace("\u2212", "-")
-    number = _NUMBER.search(text)
+    return _number_in(match)
+
+
+def numbers_by_row(log: Path, pattern: str) -> dict[str, float]:
+    """Return the last number of each row of a table, by the words that come before it on its line.
+
+    Fractions among those words are taken for other results, and whole numbers for sizes that name the row.
+    A log with more than _MOST_ROWS rows is taken for a series of steps, and has none.
+    """
+    regex, rows = re.compile(pattern), {}
+    for line in filter(regex.search, read_lines(log)):
+        for match in regex.finditer(line):
+            if (value := _number_in(match)) is not None:
+                start = match.start(_first_group(match))
+                label = " ".join(_NO_NAME.sub(" ", line[:start]).split()).strip(" :=,")[-_LABEL_LENGTH:]
+                rows[label or " ".join(_NO_NAME.sub(" ", line[match.end() :]).split())[:_LABEL_LENGTH]] = (
+                    value
+                )
+        if len(rows) > _MOST_ROWS:
+            return {}
+    return rows
+
+
+def _first_group(match: re.Match[str]) -> int:
+    return next((index for index, group in enumerate(match.groups(), 1) if group is not None), 0)
+
+
+def _number_in(match: re.Match[str]) -> float | None:
+    number = _NUMBER.search(match[_first_group(match)].replace("\u2212", "-"))
     if number is None:
         return None
     digits = re.sub("[,_']", "", number[0]) if number["grouped"] else number[0].replace(",", ".")

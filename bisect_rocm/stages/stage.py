@@ -68,6 +68,9 @@ class Lab(Evidence, Protocol):
     def newest_release(self) -> str:
         """Find the newest release that the sources have, and add it to the plan."""
 
+    def discard(self, first: int, reason: str) -> None:
+        """Count no run from number `first` on as evidence."""
+
     def say(self, message: str) -> None:
         """Tell the user what is going on."""
 

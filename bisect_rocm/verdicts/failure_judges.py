@@ -58,7 +58,7 @@ class SameFailure(Visible):
         return is_failure(run.outcome) and not self.is_target(run.outcome)
 
     def _other_failure(self, run: Run) -> bool | None:
-        return False if (run.step == "run" and run.exit_code == 0) or self._got_past(run) else None
+        return False if run.went_to_the_end or self._got_past(run) else None
 
     def _got_past(self, run: Run) -> bool:
         return bool(self.got_past and self.got_past(run))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options.validate import MEASURED
-from bisect_rocm.outcomes import last_number
+from bisect_rocm.outcomes import last_number, numbers_by_row
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,8 @@ class Measure:
             raise UsageError("--metric memory needs Python in the stack. Choose an image that has it.")
         seconds, memory = map(float, measured.read_text().split()) if measured.exists() else (seconds, 0)
         return seconds if self.text == "time" else memory
+
+    def rows(self, log: Path) -> dict[str, float]:
+        """Read the number of each row, if the pattern matches several."""
+        rows = numbers_by_row(log, self.text) if self.is_printed else {}
+        return rows if len(rows) > 1 else {}
