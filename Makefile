@@ -7,7 +7,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bisect-rocm-example
 MACHINE := $(CACHE)/simulated-gfx1201
 EXAMPLE_RELEASES := 6.0.2 6.1.0 6.3.3
 
-.PHONY: demo test lint bench-search bench-hunt example
+.PHONY: demo test lint bench-verdicts bench-search bench-hunt example
 
 demo: .venv/.installed
 	@$(BIN)/bisect-rocm demo $(ARGS)
@@ -20,6 +20,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy --strict bisect_rocm
+
+bench-verdicts: .venv/.installed
+	$(BIN)/python -m benchmarks.verdicts --seed $(SEED) $(ARGS)
 
 bench-search: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.search --seed $(SEED) $(ARGS)

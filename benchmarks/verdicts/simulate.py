@@ -1,0 +1,113 @@
+"""Hunt one history with the real product. Only the execution of commands and the clock are simulated."""
+
+import os
+import random
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import bisect_rocm
+from benchmarks.verdicts.generate import FILES
+from benchmarks.verdicts.programs import metric_pattern, play
+from bisect_rocm.hunt.run_hunt import resume_hunt
+from bisect_rocm.processes.local import Exit
+from bisect_rocm.progress import Progress
+from bisect_rocm.runners.host import HostSession
+
+SCRIPT = "simulated-program.sh"
+MOST_RUNS = 3000
+MOST_RESUMES = 3
+
+
+class World:
+    """The machine on which one history is hunted."""
+
+    def __init__(self, history):
+        self.history, self.rng = history, random.Random(f"{history.name}/runs")
+        self.clock, self.runs, self.resumes = 1000.0, 0, 0
+        self.outage = history.outage
+        self._ends_to_run = [{name: row[end] for name, row in history.builds.items()} for end in (0, -1)]
+        self._runs_since_ends = 0
+
+    def wait(self, seconds):
+        self.clock += seconds
+
+    def execute(self, session, script, log, timeout):
+        """Stand in for the host session. Every command but the reproducer succeeds without a word."""
+        if SCRIPT not in Path(script).read_text():
+            self.wait(0.2)
+            return Exit(0, seconds=0.2)
+        self.runs += 1
+        if self.runs > MOST_RUNS:
+            raise RuntimeError(f"the hunt did not end in {MOST_RUNS} runs")
+        program = self.history.program
+        stack = {name: int(Path(session.rocm, file).read_text().split()[-1]) for name, file in FILES.items()}
+        ending = play(self.history, stack, session.rocm, self.rng, self._accident(stack))
+        with log.open("a") as file:
+            file.writelines(f"{line}\n" for line in ending.lines)
+        loads = (f"     7:\tcalling init: {session.rocm}/{FILES[name]}\n" for name in program.libraries)
+        Path(session.folder, "step/loader.7").write_text("".join(loads))
+        seconds = program.seconds * ending.share * self.rng.uniform(0.9, 1.1)
+        if ending.code is None or seconds > timeout:
+            self.wait(timeout)
+            return Exit(None, timed_out=True, seconds=timeout)
+        self.wait(seconds)
+        return Exit(ending.code, seconds=seconds)
+
+    def _accident(self, stack):
+        if self._ends_to_run:
+            self._ends_to_run = [end for end in self._ends_to_run if end != stack]
+            return None
+        self._runs_since_ends += 1
+        if not self.outage or (lasted := self._runs_since_ends - self.outage.after) < 1:
+            return None
+        return self.outage.symptom if lasted <= (self.outage.runs or lasted) else None
+
+
+def hunt(history, folder):
+    """Hunt in an empty folder. Give the report or the exception that ended the hunt, and the world."""
+    world, options = World(history), _lay_out(history, folder)
+    with (
+        patch.object(HostSession, "execute", lambda *args: world.execute(*args)),
+        patch.multiple(time, monotonic=lambda: world.clock, sleep=world.wait),
+        patch.dict(os.environ, BISECT_ROCM_CACHE=str(folder / "cache")),
+    ):
+        while True:
+            try:
+                if world.resumes:
+                    resume_hunt(folder / "hunt", Progress())
+                else:
+                    bisect_rocm.run_hunt(folder / "app" / SCRIPT, **options)
+                return bisect_rocm.load_report(folder / "hunt"), world
+            except Exception as error:
+                resumable = isinstance(error, bisect_rocm.BisectError) and "bisect-rocm resume" in str(error)
+                if not resumable or world.resumes == MOST_RESUMES:
+                    return error, world
+                # The user waits until the trouble is over.
+                world.outage, world.resumes = None, world.resumes + 1
+
+
+def _lay_out(history, folder):
+    """Write the releases and the reproducer, and give the options that their user would."""
+    files = {f"app/{SCRIPT}": "#!/bin/sh\n./app\n"}
+    for position, version in enumerate(history.versions):
+        files[f"rocm-{version}/.info/version"] = f"{version}\n"
+        files |= {
+            f"rocm-{version}/{FILES[name]}": f"{name} {row[position]}\n"
+            for name, row in history.builds.items()
+        }
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return {
+        "good": history.versions[0],
+        "bad": history.versions[-1],
+        "source": "dir",
+        "release": {version: folder / f"rocm-{version}" for version in history.versions},
+        "runner": "host",
+        "gpu": "none",
+        "skip": [history.versions[position] for position in history.skipped],
+        "bad_pattern": history.pattern or None,
+        "metric": metric_pattern(history.program) if history.program.kind == "benchmark" else None,
+        "out": folder / "hunt",
+    }
