@@ -40,7 +40,7 @@ def answer(report):
 def _bug(history, bug):
     symptom, program = bug.symptom, history.program
     if symptom is SLOW:
-        what = f"slower by {bug.factor - 1:.0%}"
+        what = f"slower by {bug.factor - 1:.0%}" + f" over {bug.drift} releases" * (bug.drift > 1)
     else:
         words = f" '{symptom.mark or symptom.text[:20]}'" if symptom.text else ""
         place = "test" if program.kind in SUITES else "step"

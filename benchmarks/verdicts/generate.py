@@ -48,6 +48,8 @@ def generate(seed, number):
         # The release is not the cause: the program fails on every one, or on none.
         everywhere = Bug({HIP: range(count)}, rng.choice(w.CRASHES), rng.randrange(len(program.steps)))
         history = replace(bare, bugs=rng.choice([(), (everywhere,)]))
+    elif program.kind == "benchmark" and count > 8 and rng.random() < 0.15:
+        history = replace(bare, bugs=(_gradual_slowdown(rng, program, count),))
     else:
         bugs, blocked = rng.choices((1, 2, 3), (40, 40, 20))[0], rng.random() < 0.3
         while not _is_fair(history := _with_obstacles(rng, _with_bugs(rng, bare, bugs), blocked)):
@@ -110,6 +112,13 @@ def _with_bugs(rng, history, count):
         factor = 1 + max(6 * program.spread, math.exp(rng.uniform(math.log(0.05), 0)))
         bugs.append(Bug(spans, symptom, step, 1.0 if steady else rng.uniform(0.2, 0.8), factor))
     return replace(history, bugs=tuple(bugs))
+
+
+def _gradual_slowdown(rng, program, count):
+    """Draw a slowdown of which no one release makes as much as a fifth."""
+    drift = rng.randint(7, count - 1)
+    span = range(rng.randint(1, count - drift), count)
+    return Bug({rng.choice(program.libraries): span}, w.SLOW, factor=rng.uniform(1.15, 1.6), drift=drift)
 
 
 def _with_obstacles(rng, history, blocked):
@@ -184,6 +193,8 @@ def _with_builds(rng, history):
     """Rebuild each component where its behaviour changes, and in many releases where it does not."""
     spans = [pair for bug in history.bugs + history.obstacles for pair in bug.spans.items()]
     spans += [(name, span) for _, name, span, _ in history.program.noise]
+    for bug in history.bugs:
+        spans += [(name, span[step:]) for name, span in bug.spans.items() for step in range(bug.drift)]
     if history.new_symbol:
         library, position = history.new_symbol
         spans += [(name, range(position)) for name in (library, HIP)]

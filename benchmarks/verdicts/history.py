@@ -20,10 +20,15 @@ class Bug:
     step: int = 0
     rate: float = 1.0
     factor: float = 1.0  # of a slowdown
+    drift: int = 1  # the number of releases over which a slowdown builds up, in equal steps
 
     @property
     def span(self):
         return range(max(s.start for s in self.spans.values()), min(s.stop for s in self.spans.values()))
+
+    def slows_by(self, stack):
+        steps = min(stack[name] for name in self.spans) - self.span.start + 1
+        return self.factor ** min(steps / self.drift, 1) if self.drift > 1 else self.factor
 
     def is_in(self, stack):
         return all(stack[name] in span for name, span in self.spans.items())
@@ -110,6 +115,14 @@ class History:
         """Say whether runs of that release can show if it has the bug."""
         if position in self.skipped or any(position in each.span for each in self.obstacles):
             return False
+        # A NaN spreads to every later value.
+        nans = (
+            other
+            for other in self.bugs
+            if other.symptom is NAN and other.rate == 1 and position in other.span
+        )
+        if bug.symptom is NAN and any(self.moment(other) < self.moment(bug) for other in nans):
+            return False
         if position in bug.span:
             return not self.is_hidden(bug, position)
         return not any(
@@ -119,7 +132,7 @@ class History:
 
     def narrowest(self, bug):
         """Give the positions at which the bug may begin, as far as whole releases can tell."""
-        first = last = bug.span.start
+        first, last = bug.span.start, bug.span.start + bug.drift - 1
         while first > 1 and not self.can_tell(bug, first - 1):
             first -= 1
         while last < self.bad and not self.can_tell(bug, last):

@@ -110,7 +110,9 @@ class _Run:
         program, lines = self.program, []
         for row, name in enumerate(("prompt", "generation", "embedding")[: program.rows]):
             slowed = row == self.history.bugs[0].step % program.rows
-            factor = math.prod(bug.factor for bug in self.striking if slowed and bug.symptom is w.SLOW)
+            factor = math.prod(
+                bug.slows_by(self.stack) for bug in self.striking if slowed and bug.symptom is w.SLOW
+            )
             time = 40 * (row + 1) * factor * self.rng.lognormvariate(0, program.spread)
             lines.append(
                 f"{name}: {50_000 / time:.2f} tokens/s" if program.throughput else f"{name}: {time:.3f} ms"

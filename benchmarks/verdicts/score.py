@@ -41,8 +41,13 @@ def score(history, report):
     suspects = {
         history.versions.index(version) + history.fix for version in named if version in history.versions
     }
-    grades = [_against(history, bug, report, suspects) for bug in answers if bug.span.start in suspects]
+    grades = [_against(history, bug, report, suspects) for bug in answers if _holds(suspects, bug)]
     return max(grades, default=(Grade.WRONG, "release"))
+
+
+def _holds(suspects, bug):
+    """Say whether the bug begins among the suspects. Of a gradual one, they must hold most of the change."""
+    return 2 * len(suspects.intersection(bug.span[: bug.drift])) > bug.drift
 
 
 def _against(history, bug, report, suspects):
@@ -64,7 +69,11 @@ def _components(history, bug, report, suspects):
     if not arrived <= named:
         return Grade.WRONG
     # Another bug that came with this one, and lasts to the bad end, may be blamed with it.
-    along = [other for other in history.bugs if other.span.start in suspects and history.bad in other.span]
+    along = [
+        other
+        for other in history.bugs
+        if other.span.start in suspects and (history.fix or history.bad in other.span)
+    ]
     guilty = {name for each in (bug, *along) for name in each.spans}
     if report["group"] and len(named) > 1:
         return Grade.WIDER

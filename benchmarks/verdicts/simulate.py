@@ -13,6 +13,7 @@ from bisect_rocm.hunt.run_hunt import resume_hunt
 from bisect_rocm.processes.local import Exit
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners.host import HostSession
+from bisect_rocm.sources.folder.folder_source import FolderSource
 
 SCRIPT = "simulated-program.sh"
 MOST_RUNS = 3000
@@ -69,6 +70,8 @@ def hunt(history, folder):
     world, options = World(history), _lay_out(history, folder)
     with (
         patch.object(HostSession, "execute", lambda *args: world.execute(*args)),
+        # The real machine's package database knows none of these folders, and is slow to read.
+        patch.object(FolderSource, "_packages", lambda *_: []),
         patch.multiple(time, monotonic=lambda: world.clock, sleep=world.wait),
         patch.dict(os.environ, BISECT_ROCM_CACHE=str(folder / "cache")),
     ):
