@@ -7,7 +7,6 @@ Placeholders mean nothing to a shell, and those for folders are absolute, so com
 from __future__ import annotations
 
 import dataclasses
-import json
 import os
 import pwd
 import re
@@ -17,7 +16,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
-from urllib.parse import quote, unquote
 
 import platformdirs
 
@@ -26,8 +24,10 @@ from bisect_rocm.journal.records import Prepared, Run, Started
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.outcomes.signature import signature_of
-from bisect_rocm.report.hunt_files import reproducer_texts
+from bisect_rocm.report.hunt_files import read_ends, reproducer_texts
+from bisect_rocm.report.private_marks import SHORTEST_SECRET, PrivateMarks
 from bisect_rocm.report.secret import HIDDEN, is_secret, secrets_in
+from bisect_rocm.report.secret_spellings import spellings_of
 from bisect_rocm.report.text import plain
 
 HOME = "/HOME"
@@ -55,29 +55,44 @@ _SERIALS = re.compile(
 )
 _CUT = re.compile(r" \.\.\. |\Z|\A")
 _PART = 6  # fewer characters of a secret than this give nothing away, and match by chance
+_SEARCHED = 4_000_000  # bytes of a log in which the whole of a cut secret is looked for
+
+
+def remember_private(journal: Journal) -> None:
+    """Note this shell's secrets and names in the hunt's folder, for reports that are made in another."""
+    PrivateMarks(journal).add(_names_here(journal), _spelt(_secrets_among(os.environ.items())))
 
 
 class Redactor:
-    """Knows the secrets and names of one hunt, and those of this process."""
+    """Knows the secrets and names of one hunt, of the shells that it ran in, and of this process."""
 
     def __init__(self, journal: Journal) -> None:
-        self._secrets = sorted(set(_known_secrets(journal)), key=len, reverse=True)
+        marks = PrivateMarks(journal)
+        self._secrets = _spelt(_known_secrets(journal))
+        self._hashed = marks.secrets_beyond(self._secrets)
+        # A hash can't recognise half of a secret, but the log that a line was cut from has it whole.
+        for log in {run.outcome: run.log for run in journal.all(Run) if self._hashed}.values():
+            self._secrets |= self._hashed.found_in(plain(read_ends(journal.folder, log, _SEARCHED) or ""))
+        names = {kind: here | marks.of_kind(kind) for kind, here in _names_here(journal).items()}
+        # The hunt may have been someone else's.
+        users = names["user"] | {name for text in _strings(journal) for name in _HOMES.findall(text)}
         self._releases = {*journal.plan, *(release.version for release in journal.began.outside)}
         self._nodes = list(dict.fromkeys(run.node for run in journal.all(Run) if run.node))
         vocabulary = _vocabulary(journal)
-        hosts = {name for host in (socket.gethostname(), *self._nodes) for name in (host, host.split(".")[0])}
+        hosts = {name for host in (*names["host"], *self._nodes) for name in (host, host.split(".")[0])}
         self._rules = [
-            *_folder_rules(journal),
+            *_folder_rules(names),
             (_HOMES, HOME),
             (_SERIALS, rf"\1\2{HIDDEN}"),
             *_host_rules(hosts, vocabulary),
-            *_user_rules(_users(journal), vocabulary),
+            *_user_rules(users, vocabulary),
         ]
         self._field = cache(self.text)  # a journal repeats its strings in every run
 
     def secrets(self, text: str) -> str:
         """Remove secrets and control codes, for the user's own terminal."""
         text = plain(text)
+        self._secrets |= self._hashed.found_in(text)
         spans = list(secrets_in(text))
         for secret in self._secrets:
             if secret in text:
@@ -118,6 +133,10 @@ class Redactor:
             if after and end >= _PART and secret.endswith(text[after:end]):
                 yield after, end
 
+    def _key(self, key: Any) -> Any:
+        """Redact a key that a program printed, such as a metric's row. Our own keys are single words."""
+        return self.secrets(key) if isinstance(key, str) and key.isidentifier() else self._value(key)
+
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
             return (
@@ -125,10 +144,10 @@ class Redactor:
                 if not value or value in self._releases or _VERSION.fullmatch(value)
                 else self._field(value)
             )
-        if isinstance(value, tuple | list):
+        if isinstance(value, tuple | list | set | frozenset):
             return type(value)(map(self._value, value))
         if isinstance(value, dict):
-            return {key: self._value(item) for key, item in value.items()}
+            return {self._key(key): self._value(item) for key, item in value.items()}
         if not dataclasses.is_dataclass(value) or isinstance(value, Stack | type):
             return value
         fields = {name: self._value(item) for name, item in vars(value).items() if name not in _FIXED_FIELDS}
@@ -145,26 +164,35 @@ class Redactor:
 
 
 def _known_secrets(journal: Journal) -> Iterator[str]:
-    """List the values to remove wherever they appear, in each spelling."""
+    """List the values to remove wherever they appear."""
     options = journal.began.options
     given = [(name, value) for name, _, value in (pair.partition("=") for pair in options.env)]
     flags = [(a, b) for a, b in zip(options.args, options.args[1:], strict=False) if a.startswith("--")]
-    variables = [*given, *flags, *os.environ.items()]
-    values = [value for name, value in variables if is_secret(name, value) and not value.startswith("--")]
-    texts = [*(value for _, value in variables), *_strings(journal), *reproducer_texts(journal).values()]
-    for text in texts:
-        for start, end in secrets_in(text):
+    inherited = {pair for prepared in journal.all(Prepared) for pair in prepared.inherited.items()}
+    texts = [("", text) for text in (*_strings(journal), *reproducer_texts(journal).values())]
+    return _secrets_among([*given, *flags, *inherited, *os.environ.items(), *texts])
+
+
+def _secrets_among(variables: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """List the values that are named like secrets, and the secrets inside any value."""
+    for name, value in variables:
+        if is_secret(name, value) and not value.startswith("--"):
+            yield value
+        for start, end in secrets_in(value):
             # Of user:password, the password alone may be printed too.
-            values += [
-                part for part in (text[start:end], text[start:end].partition(":")[2]) if len(part) >= 6
-            ]
-    for value in values:
-        spellings = {value, unquote(value), json.dumps(value)[1:-1], value.replace("'", "'\"'\"'")}
-        spellings |= {quote(value, safe="", errors="replace")}
-        spellings |= {line for line in (*value.splitlines(), signature_of(value)) if len(line) >= 8}
-        for spelling in map(plain, spellings):
-            if len(spelling.strip()) >= 4 and not _ORDINARY.fullmatch(spelling) and HIDDEN not in spelling:
-                yield spelling
+            yield from (
+                part for part in (value[start:end], value[start:end].partition(":")[2]) if len(part) >= 6
+            )
+
+
+def _spelt(secrets: Iterable[str]) -> set[str]:
+    """List each spelling of the secrets that tell anything."""
+
+    def telling(text: str) -> bool:
+        return len(text.strip()) >= SHORTEST_SECRET and not _ORDINARY.fullmatch(text) and HIDDEN not in text
+
+    spellings = (plain(each) for secret in filter(telling, set(secrets)) for each in spellings_of(secret))
+    return set(filter(telling, spellings))
 
 
 def _strings(journal: Journal) -> Iterator[str]:
@@ -182,28 +210,31 @@ def _vocabulary(journal: Journal) -> set[str]:
     return names | set(re.findall(r"\w+", str(journal.began.machine.get("gpus")).lower()))
 
 
-def _users(journal: Journal) -> set[str]:
-    names = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER")}
+def _names_here(journal: Journal) -> dict[str, set[str]]:
+    """List this process's users and host, and its private folders by their placeholders."""
+    users = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER")}
     with suppress(KeyError):  # a container's user may have no name
-        names.add(pwd.getpwuid(os.getuid()).pw_name)
-    # The hunt may have been someone else's.
-    return names | {name for text in _strings(journal) for name in _HOMES.findall(text)}
-
-
-def _folder_rules(journal: Journal) -> Iterator[tuple[re.Pattern[str], str]]:
+        users.add(pwd.getpwuid(os.getuid()).pw_name)
     out = journal.began.options.out or ""
     named = {
-        HOME: [os.path.expanduser("~")],
+        HOME: ["~"],
         "/CACHE": [os.environ.get("BISECT_ROCM_CACHE") or platformdirs.user_cache_dir("bisect-rocm")],
         "/HUNT": [str(journal.folder), *([out] if os.path.isabs(out) else [])],
     }
     folders = {
-        resolve(os.path.expanduser(path)): placeholder
+        placeholder: {
+            resolve(os.path.expanduser(path))
+            for path in paths
+            for resolve in (os.path.abspath, os.path.realpath)
+        }
         for placeholder, paths in named.items()
-        for path in paths
-        for resolve in (os.path.abspath, os.path.realpath)
     }
-    for folder in sorted(folders.keys() - {"/", "/tmp"}, key=len, reverse=True):
+    return {"user": users, "host": {socket.gethostname()}, **folders}
+
+
+def _folder_rules(names: dict[str, set[str]]) -> Iterator[tuple[re.Pattern[str], str]]:
+    folders = {path: kind for kind, paths in names.items() if kind.startswith("/") for path in paths}
+    for folder in sorted(folders.keys() - {"", "/", "/tmp"}, key=len, reverse=True):
         # /root may be the end of another path, but -I/home/me is no other path.
         start = rf"(?<![\w.]{re.escape(folder)})" if folder.count("/") == 1 else ""
         yield re.compile(rf"{re.escape(folder)}{start}(?![\w-]|\.\w)"), folders[folder]

@@ -34,11 +34,28 @@ _AFTER_LABEL = re.compile(
     r"([^\s&\"'{$][^\s&\"']{3,})"
 )
 _CURL_LOGIN = re.compile(r"(\b(?:curl|wget) [^\n]{0,300}?(?:-u|--user)[ =]?[\"']?)([^\s:\"'$]+:[^\s\"']+)")
+_IN_ENCODED_URL = re.compile(r"(?i)(?:token|secret|password|api_?key)%3D((?:(?!%26)[\w.~%+-]){4,})")
+_WANDB_LOGIN = re.compile(r"\bwandb login (?:--\w+ )?([0-9a-f]{40})\b")
+# A name with = or :, a flag with a space, or either as a string in a list: ['--token', 'x'].
 _ASSIGNED = re.compile(
     r"(?<![\w-])(?=[\w-]{0,60}?(?i:token|secret|pass|pwd|key|cred|auth|pat|cookie|dsn|webhook))"
-    r"(?P<name>--[\w-]{1,60}(?= [^-])|[\w-]{1,80}(?=[\"']?\]? ?[=:]))(?P<sign>[\"']?\]? ?[=:] ?| )"
+    r"(?P<name>--[\w-]{1,60}(?= [^-])|[\w-]{1,80}(?=(?:\\{0,3}[\"'])?\]? ?[=:])"
+    r"|(?:--[\w-]{1,60}|(?<=\([\"'])[A-Z\d_]{1,80})(?=[\"'], ?[\"'][^-]))"
+    r"(?P<sign>(?:\\{0,3}[\"'])?\]? ?[=:] ?|[\"'], ?| )"
 )
-_VALUE = re.compile(r"\"(?P<quoted>[^\"\n]+)\"|'(?P<single>[^'\n]+)'|(?P<bare>[^\s\"'=][^\s\"']{0,8192})")
+_APOSTROPHE = r"'\"'\"'|'\\''"  # inside a shell's single quotes
+_VALUE = re.compile(
+    rf"(?P<mark>{_APOSTROPHE}|\\{{1,3}}[\"'])(?P<nested>.{{1,8192}}?)(?P=mark)"
+    r"|[bru]?\"(?P<quoted>(?:\\.|[^\"\\\n]){1,8192}\\?)\""
+    rf"|[bru$]?'(?P<single>(?:{_APOSTROPHE}|\\.|[^'\\\n]){{1,8192}}\\?)'"
+    r"|(?P<bare>(?!=)(?:\\[ \"'](?=\w)|[^\s\"']){1,8192})"
+)
+# A plain `key` is a secret only if its value looks like one, and nothing says that it is a hash.
+_PLAIN_KEY = re.compile(r"(?i)(?:.*[_-])?key")
+_KEY_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d]{32,}")
+_OF_A_HASH = re.compile(
+    r"(?i)(?:cache|hash|sha\d*|md5|commit|checksum|digest|public|gpg|kernel|object)[ _-]key$"
+)
 # Code that fetches or passes a secret is not one: key=os.environ["KEY"], login(password=given).
 _CODE = re.compile(r"[\w.]{0,80}[(\[]|args\.|self\.|[A-Za-z_.]{1,80}[,)]|%s")
 
@@ -66,12 +83,14 @@ def is_secret(name: str, value: str) -> bool:
 
 def secrets_in(text: str) -> Iterator[tuple[int, int]]:
     """Find where each secret starts and ends. They come in no order, and may overlap."""
-    for pattern, group in ((_SHAPES, 0), (_URL_LOGIN, 0), (_AFTER_LABEL, 2), (_CURL_LOGIN, 2)):
-        yield from (match.span(group) for match in pattern.finditer(text))
+    for pattern in (_SHAPES, _URL_LOGIN, _AFTER_LABEL, _CURL_LOGIN, _IN_ENCODED_URL, _WANDB_LOGIN):
+        yield from (match.span(pattern.groups) for match in pattern.finditer(text))
     done = 0
     for match in _ASSIGNED.finditer(text):
         name, sign = match["name"], match["sign"]
-        found = match.start() >= done and is_secret_name(name) and _VALUE.match(text, match.end())
+        label = text[max(0, match.start() - 10) : match.end("name")]
+        key = _PLAIN_KEY.fullmatch(name) and not _OF_A_HASH.search(label)
+        found = match.start() >= done and (key or is_secret_name(name)) and _VALUE.match(text, match.end())
         if not found:
             continue
         quoting = str(found.lastgroup)
@@ -80,7 +99,9 @@ def secrets_in(text: str) -> Iterator[tuple[int, int]]:
             if sign.endswith(" = ") or _CODE.match(value):
                 continue
             value = value.rstrip(",;)}")
-        if value.startswith(("$", "{")) or not is_secret(name, value):
+        if value.startswith(("$", "{")) or not (
+            is_secret(name, value) or (key and _KEY_VALUE.fullmatch(value))
+        ):
             continue
         # "Unexpected token: foo" and a model's "token='Hello'" are ordinary output.
         random = re.fullmatch(r"\S{40,}|(?=.*\d)(?=.*[A-Za-z])\S{12,}", value)

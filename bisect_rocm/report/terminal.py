@@ -17,7 +17,7 @@ def summary(journal: Journal) -> str:
         found.append(Fact("Go on with", f"bisect-rocm resume {shlex.quote(str(journal.folder))}"))
     width = max((len(fact.label) for fact in found), default=0) + 2
     hide = Redactor(journal).secrets  # a CI job's output is as public as a report
-    lines = [one_line(headline(journal))]
+    lines = [one_line(hide(headline(journal)))]
     for fact in found:
         text = ": ".join(filter(None, (one_line(hide(fact.text), 1000), one_line(hide(fact.quote), 240))))
         lines.append(f"  {fact.label + ':':{width}}{text}")

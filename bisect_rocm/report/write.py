@@ -15,7 +15,7 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.report.html import render_html
 from bisect_rocm.report.json_report import report_data
 from bisect_rocm.report.markdown import render_markdown
-from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.redact import Redactor, remember_private
 from bisect_rocm.report.view import ReportView
 
 
@@ -25,6 +25,7 @@ def write_reports(journal: Journal) -> dict[str, Any]:
     for name, text in reports.items():
         with replacing(journal.folder / name) as file:
             file.write(text.encode())
+    remember_private(journal)
     return dict(json.loads(reports["report.json"]))
 
 
