@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bisect_rocm.components import providers
@@ -71,13 +72,35 @@ class SwapGroups:
             names |= providers.with_companions(tools, components)
         return names
 
-    def other_projects(self, group: str) -> list[str]:
-        """Name the members of a group that are no part of ROCm, and that its sonames merely drag along."""
-        members, sides = self.members[group], (self.good.files, self.bad.files)
-        ours = [n for n in members if any(providers.is_rocm_library(p) for s in sides for p in s.get(n, ()))]
-        return (
-            [name for name in members if name not in ours] if ours and not self.bad.contents.only_rocm else []
+    def without(self, held: Collection[str]) -> SwapGroups:
+        """Leave out the groups of these components."""
+        return replace(
+            self, members={g: each for g, each in self.members.items() if g not in self.groups_with(held)}
         )
+
+    def with_required(self, components: Iterable[str]) -> tuple[str, ...]:
+        """List those of the components that differ, and all that must be swapped for them to link."""
+        return tuple(sorted({other for name in components for other in self.requires.get(name, ())}))
+
+    def ours_first(self, components: Iterable[str]) -> tuple[str, ...]:
+        """Sort ROCm's own components before the other projects that their sonames drag along."""
+
+        def is_ours(name: str) -> bool:
+            sides = (self.good.files, self.bad.files)
+            return any(providers.is_rocm_library(path) for side in sides for path in side.get(name, ()))
+
+        everything_is = self.bad.contents.only_rocm
+        return tuple(sorted(components, key=lambda name: (not (everything_is or is_ours(name)), name)))
+
+    def is_untried(self, name: str, failing: Iterable[Run], passing: Iterable[Run]) -> bool:
+        """Say whether a component has a new version of a library, which only the failing runs loaded."""
+        old = {_family(path) for files in self.good.files.values() for path in files if ".so" in path}
+        new = {path for path in self.bad.files.get(name, {}) if ".so" in path and _family(path) in old}
+        swapped_in = (run for run in passing if name in run.stack.swapped)
+        in_failing, in_passing = (
+            any(new & set(run.loaded) for run in runs) for runs in (failing, swapped_in)
+        )
+        return in_failing and not in_passing
 
     def lost_gpu_code(self, gfx: Sequence[str]) -> dict[str, list[Change]]:
         """List, by component, the loaded libraries that lack code for this GPU on the bad side only."""
@@ -154,6 +177,11 @@ def swap_groups(good: Fetched, bad: Fetched, runs: Iterable[Run]) -> SwapGroups:
         tuple(other for other in order if other in reach[name] and name in reach[other]) for name in order
     )
     return SwapGroups(good, bad, loaded, differing, {group[0]: group for group in groups}, reach)
+
+
+def _family(library: str) -> str:
+    """Name a library without any version, so that libLLVM-17.so and libLLVM.so.18.1 are one."""
+    return re.sub(r"[-.\d]*\.so.*", "", posixpath.basename(library))
 
 
 def _loaded_by(runs: Iterable[Run]) -> set[str]:

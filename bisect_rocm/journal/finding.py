@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bisect_rocm.errors import UsageError
@@ -84,6 +84,19 @@ class Transition:
     before: Outcome
     after: Outcome
     components: tuple[str, ...] = ()
+    # Set for another cause of the hunted failure itself: whether the bad end has that cause too.
+    breaks_bad_end: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cure:
+    """What the bad end does with the culprits taken from the good side."""
+
+    result: Literal["cured", "still_fails", "fails_otherwise", "not_possible"]
+    components: tuple[str, ...]
+    donor: str
+    # How it fails otherwise, or why it could not be tried.
+    detail: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +110,10 @@ class Metric:
     threshold: float | None
     # The median of this many runs is one piece of evidence.
     repeats: int
+    # What reports call the number; empty in older journals.
+    name: str = ""
+    # The row that is followed, if the pattern matches several.
+    row: str = ""
 
     def is_slow(self, value: float) -> bool:
         return self.threshold is not None and (value - self.threshold) * (self.bad - self.good) > 0
@@ -109,12 +126,16 @@ class Finding:
     status: Status
     # Why the status is not `found`, as a sentence.
     reason: str = ""
-    # The commonest first; more than one if the bad end shows them by turns.
+    # The failures that the bad side shows and the good side does not, the steadiest first.
     target: tuple[Outcome, ...] = ()
+    # The bad end's failures that no run of the bad side showed.
+    unexplained: tuple[Outcome, ...] = ()
     last_good: str | None = None
     first_bad: str | None = None
     first_fixed: str | None = None
     suspects: tuple[str, ...] = ()
+    # Known releases between the two sides that the plan lacks, so that the change may have come in them.
+    unavailable: tuple[str, ...] = ()
     confidence: float | None = None
     # The share of runs that failed on the bad side.
     rate: float | None = None
@@ -124,10 +145,13 @@ class Finding:
     # The bad side's tree had only the packages that were asked for.
     partial: bool = False
     metric: Metric | None = None
+    # For a gradual change: the metric of each release that was measured, from the good end to the bad end.
+    levels: dict[str, float] = field(default_factory=dict)
     # The nearest stacks without and with the target; the two ends if there is no boundary.
     good_stack: Stack | None = None
     bad_stack: Stack | None = None
     blame: Blame | None = None
+    cure: Cure | None = None
     # Outside ROCm's tree: the OS, Python, Python packages and the distribution's packages.
     also_changed: tuple[Change, ...] = ()
     # ROCm libraries that ran from pip wheels or the reproducer's folder, with checksums; equal ones too.
@@ -148,6 +172,10 @@ class Finding:
         if not self.good_stack or not self.bad_stack:
             raise UsageError("The journal's finding names no stacks. Restore the file, or start a new hunt.")
         return self.good_stack, self.bad_stack
+
+    @property
+    def other_causes(self) -> tuple[Transition, ...]:
+        return tuple(each for each in self.transitions if each.breaks_bad_end is not None)
 
     @property
     def culprit_names(self) -> tuple[str, ...]:

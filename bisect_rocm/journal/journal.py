@@ -95,6 +95,10 @@ class Journal:
     def last(self, *kinds: type[R]) -> R | None:
         return next((record for record in reversed(self.records) if isinstance(record, kinds)), None)
 
+    def in_order(self) -> list[Run]:
+        """List the runs that count as evidence, in the order in which they were made."""
+        return sorted((run for runs in self.runs.values() for run in runs), key=lambda run: run.number)
+
     def planned(self, release: str) -> Release:
         return self.plan.get(release) or next(r for r in self.began.outside if r.version == release)
 
@@ -125,7 +129,8 @@ class Journal:
         elif isinstance(record, Widened) and record.voids_runs:
             self.runs.clear()
         elif isinstance(record, Discarded):
-            kept = {s: [run for run in runs if run.number < record.first] for s, runs in self.runs.items()}
+            numbers = range(record.first, record.last + 1)
+            kept = {s: [run for run in runs if run.number not in numbers] for s, runs in self.runs.items()}
             self.runs = {stack: runs for stack, runs in kept.items() if runs}
 
     def _load(self) -> None:

@@ -227,10 +227,12 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Discarded:
-    """Something other than ROCm changed during the hunt, so the latest runs are no evidence."""
+    """Something other than ROCm changed during the hunt, so some runs in a row are no evidence."""
 
     kind: Literal["discarded"] = "discarded"
-    first: int  # the number of the first such run
+    # The numbers of the first and the last of them.
+    first: int
+    last: int
     reason: str
 
 

@@ -125,9 +125,11 @@ class RealLab:
     def focus_on(self, releases: Collection[str]) -> None:
         self.disk.focus_on(releases)
 
-    def discard(self, first: int, reason: str) -> None:
-        self.journal.append(Discarded(first=first, reason=reason))
-        self.close()
+    def discard(self, record: Discarded) -> None:
+        self.journal.append(record)
+
+    def needs_download(self, release: str) -> bool:
+        return self.costs.missing(release).download > 0
 
     def say(self, message: str) -> None:
         self.resources.progress.say(message)

@@ -9,6 +9,7 @@ from typing import Any
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.report.failure_names import tests_of
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.wording import is_main, unconfirmed
 
@@ -28,15 +29,18 @@ def report_data(journal: Journal) -> dict[str, Any]:
         "finished": journal.concluded is not None and journal.concluded.stage == "hunt",
         "reason": f"{finding.reason} {no_blame}".strip(),
         "target": target and {"outcome": target.name, "signature": target.signature},
+        "tests": tests_of(finding.target),
         "last_good": finding.last_good,
         "first_bad": finding.first_bad,
         "first_fixed": finding.first_fixed,
         "suspects": list(finding.suspects),
+        "unavailable": list(finding.unavailable),
         "confidence": finding.confidence,
         "failure_rate": finding.rate,
         "components": components,
         "group": bool(blame and blame.group),
         "needs": list(blame.needs) if blame else [],
+        "cure": finding.cure and finding.cure.result,
         "also_changed": [asdict(change) for change in finding.also_changed],
         "transitions": [
             {
@@ -45,6 +49,8 @@ def report_data(journal: Journal) -> dict[str, Any]:
                 "after": each.after.name,
                 "suspects": list(each.suspects),
                 "components": list(each.components or (components if is_main(each, finding) else ())),
+                "tests": tests_of((each.before if each.after.name == "pass" else each.after).failures),
+                "breaks_bad_end": each.breaks_bad_end,
             }
             for each in finding.transitions
         ],

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Gone, Run
+from bisect_rocm.journal.records import Discarded, Gone, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report.text import one_line
 from bisect_rocm.verdicts.choose_judge import choose_judge
@@ -46,7 +46,11 @@ class Stretch(NamedTuple):
 
 def finding_of(journal: Journal) -> Finding:
     concluded = journal.concluded
-    return concluded.finding if concluded else Finding(status="inconclusive", reason=UNFINISHED)
+    if concluded:
+        return concluded.finding
+    stop = journal.last(Discarded, Run)
+    cause = f"{stop.reason} " if isinstance(stop, Discarded) else ""
+    return Finding(status="inconclusive", reason=cause + UNFINISHED)
 
 
 def judge_of(journal: Journal) -> Judge:

@@ -196,6 +196,7 @@ class ReportView:
         hottest = max(
             (run for run in runs if run.temperature), key=lambda r: r.temperature or 0, default=None
         )
+        inherited = {k: v for each in self.journal.all(Prepared) for k, v in sorted(each.inherited.items())}
         driver, nodes = facts.get("driver") or "", {run.node for run in runs if run.node}
         return {
             "Operating System": facts.get("os") or "",
@@ -207,6 +208,7 @@ class ReportView:
             "amdgpu driver": "the kernel's own" if driver == IN_KERNEL else driver,
             "Firmware": ", ".join(f"{name} {version}" for name, version in facts.get("firmware", {}).items()),
             "Peak temperature": f"{hottest.temperature:.0f} °C, in run {hottest.number}" if hottest else "",
+            "Variables from the shell": ", ".join(f"{name}={value}" for name, value in inherited.items()),
             "Runner": self.began.runner + (f", on {show_count(len(nodes), 'node')}" if nodes else ""),
         }
 
@@ -238,9 +240,10 @@ class ReportView:
     def limits(self) -> Iterator[str]:
         """What the hunt can't rule out."""
         finding = self.finding
-        yield "Every run shared this machine's kernel driver, firmware and hardware, so they may play a part."
+        if self.began.options.gpu != "none":
+            yield "Every run shared this machine's kernel driver, firmware and hardware, so they may play a part."
         if finding.has_boundary and any(not row.runs for row in self.rows):
-            yield "The search assumes one boundary; releases that were not run could differ."
+            yield "Releases that were not run could differ: a failure may have ended and come again among them."
         if self.began.options.deterministic:
             yield "With --deterministic each step had one run, so an intermittent failure would mislead it."
         if finding.partial:

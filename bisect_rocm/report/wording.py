@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Froze, Run
-from bisect_rocm.outcomes import UNTESTABLE, same_failure
+from bisect_rocm.journal.records import Discarded, Froze, Run
+from bisect_rocm.outcomes import UNTESTABLE, is_among, same_failure
 from bisect_rocm.quantities import show_count
+from bisect_rocm.report.failure_names import failure_name, name_of
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
 from bisect_rocm.stages.table import STAGES
 
+_FAILURES_SHOWN = 3
+_HARDWARE = re.compile(r"driver|firmware|hardware|dmesg")
 _ACTS = {"build": "build time", "run": "run time", "both": "both build time and run time"}
 _STEPS = {
     "prepare": "the preparation",
@@ -33,15 +37,39 @@ class Fact(NamedTuple):
     quote: str = ""
 
 
-def failure_name(finding: Finding) -> str:
-    return " or ".join(dict.fromkeys(noun(outcome.name) for outcome in finding.target)) or "failure"
-
-
 def is_main(transition: Transition, finding: Finding) -> bool:
-    """Say whether this is the boundary that the hunt was for."""
+    """Say whether this is the boundary that the hunt was for. Other tests may change at the same release."""
+    failure = transition.before if transition.after.name == "pass" else transition.after
+    if transition.breaks_bad_end is not None or (failure.test and not is_among(failure, finding.target)):
+        return False
     if transition.release:
         return transition.release == (finding.first_bad or finding.first_fixed)
     return transition.suspects == finding.suspects
+
+
+def culprits_of(finding: Finding, limit: int = 8) -> str:
+    """Name the culprits. Of a group, any one may be at fault."""
+    names = finding.culprit_names
+    if finding.blame and finding.blame.group and len(names) > 1:
+        return " or ".join(names if len(names) <= limit else (*names[: limit - 1], "others"))
+    return listing(names, limit)
+
+
+def _unavailable(finding: Finding) -> str:
+    """Say what the answer amounts to, if releases that may hold the change were not there to be run."""
+    if not finding.unavailable or not finding.good_stack or not finding.bad_stack:
+        return ""
+    older = next(side.release for side in finding.sides if side.release not in finding.suspects)
+    count = len(finding.unavailable)
+    return f"after {older}, by {finding.suspects[-1]}; {count} between {'was' if count == 1 else 'were'} not available"
+
+
+def _not_the_whole_cause(journal: Journal) -> str:
+    finding = finding_of(journal)
+    remains = finding.cure and finding.cure.result == "still_fails"
+    if remains or any(each.breaks_bad_end for each in finding.other_causes):
+        return f"{journal.began.bad} has another cause too"
+    return ""
 
 
 def stopped_early(run: Run) -> str:
@@ -82,12 +110,18 @@ def _other_endings(swap: Swap) -> list[str]:
 def headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
-    culprits = listing(finding.culprit_names)
+    culprits = culprits_of(finding)
+    gradual = "the change is gradual" if finding.levels else ""
+    notes = "; ".join(filter(None, (_unavailable(finding), gradual, _not_the_whole_cause(journal))))
+    notes = notes and f" ({notes})"
     if finding.status == "found":
-        return f"Found: {side} {finding.first_fixed or finding.first_bad}" + (culprits and f", {culprits}")
+        answer = f"Found: {side} {finding.first_fixed or finding.first_bad}"
+        return answer + (culprits and f", {culprits}") + notes
     if finding.status == "range":
         answer = f"Range: the {side} release is one of {span(finding.suspects)}"
-        return answer + (culprits and f"; the change is in {culprits}")
+        if finding.levels:
+            answer = f"Range: the {failure_name(finding)} is spread over {span(finding.suspects)}"
+        return answer + (culprits and f"; the change is in {culprits}") + notes
     if finding.status == "not_reproduced":
         return f"Not reproduced: {began.bad} did no worse than {began.good}"
     if finding.status == "fails_on_good":
@@ -102,12 +136,19 @@ def sentence(journal: Journal) -> str:
 
 def _sentence(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
-    failure, culprits = failure_name(finding), listing(finding.culprit_names)
+    failure, culprits = failure_name(finding), culprits_of(finding)
     gpu = f" on {listing(list(dict.fromkeys(began.gfx)))}" if any(began.gfx) else ""
     subject = f"The {failure} in {began.reproducer.name}{gpu}"
     verb = "is fixed" if began.seeks_fix else "starts"
     where = culprits and f", {'by' if began.seeks_fix else 'in'} {culprits}"
     since = f"; {finding.last_good} is the last release without it" if finding.last_good else ""
+    if more := _not_the_whole_cause(journal):
+        since += f", and {more}"
+    if finding.levels:
+        return f"{subject} {'goes' if began.seeks_fix else 'comes'} little by little, over ROCm {span(finding.suspects)}{where}."
+    if between := _unavailable(finding):
+        when, _, missing = between.partition("; ")
+        return f"{subject} {verb} in a ROCm release {when.replace(',', ' and')}{where}; {missing}{more and f', and {more}'}."
     if finding.status == "found":
         return f"{subject} {verb} in ROCm {finding.first_fixed or finding.first_bad}{where}{since}."
     if finding.status == "range":
@@ -126,7 +167,7 @@ def title(journal: Journal) -> str:
     if began.stand_ins:
         return ""
     subject = failure_name(finding) + (f" on {began.gfx[0]}" if any(began.gfx) else "")
-    if culprits := listing(finding.culprit_names, 3):
+    if culprits := culprits_of(finding, 3):
         subject = f"{culprits}: {subject}"
     if finding.status == "fails_on_good":
         return f"[Issue]: {subject} with both ROCm {began.good} and {began.bad}"
@@ -135,7 +176,7 @@ def title(journal: Journal) -> str:
     release = finding.first_fixed or finding.first_bad or finding.suspects[-1]
     if began.seeks_fix:
         return f"[Issue]: {subject} in ROCm {began.bad}, fixed by {release}"
-    if finding.status == "range":
+    if finding.status == "range" or finding.unavailable:
         return f"[Issue]: {subject} in ROCm {release}" + (
             f", not in {finding.last_good}" if finding.last_good else ""
         )
@@ -148,8 +189,9 @@ def facts(journal: Journal) -> list[Fact]:
     found = [
         *_boundary(journal, finding),
         *_blame(finding),
+        *_bad_end(journal, finding),
         *_surroundings(finding),
-        *(_transition(each) for each in finding.transitions if not is_main(each, finding)),
+        *(_transition(journal, each) for each in finding.transitions if not is_main(each, finding)),
         *_doubts(journal, finding),
     ]
     return [fact for fact in found if fact.text or fact.quote]
@@ -169,26 +211,35 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     if journal.began.seeks_fix and finding.suspects and finding.bad_stack:
         yield Fact("Last bad", finding.bad_stack.release)
     at_boundary = journal.runs.get(finding.bad_stack, []) if finding.bad_stack else []
-    for target in finding.target:
+    for target in finding.target[:_FAILURES_SHOWN]:
         # The target is the bad end's, whose line numbers may not be those of the release that is named.
-        seen = (run.outcome for run in at_boundary if same_failure(run.outcome, target))
-        outcome = next((each for each in seen if each.name == target.name), target)
-        yield Fact("Failure", noun(outcome.name), outcome.line or outcome.signature)
+        seen = (each for run in at_boundary for each in run.outcome.failures if same_failure(each, target))
+        outcome = next((each for each in seen if each.name == target.name or target.test), target)
+        name = outcome.test or name_of([outcome], finding.metric)
+        yield Fact("Failure", name, outcome.line or outcome.signature)
+        yield Fact("Where", "", target.place)
         if outcome.lacking_code:
             names, gpus = listing(outcome.lacking_code), listing(list(dict.fromkeys(journal.began.gfx)))
             yield Fact("No GPU code", f"the failing run loaded {names}, with no code for {gpus}")
+    yield Fact("And", listing([each.test or noun(each.name) for each in finding.target[_FAILURES_SHOWN:]]))
     if at_boundary and all(map(stopped_early, at_boundary)):
         yield Fact("Not run", f"on {at_boundary[-1].stack} {stopped_early(at_boundary[-1])}")
     for advice in dict.fromkeys(f"{o.explanation} {o.hint}".strip() for o in finding.target):
-        yield Fact("Hint", advice)
+        if journal.began.options.gpu != "none" or not _HARDWARE.search(advice):
+            yield Fact("Hint", advice)
     if metric := finding.metric:
         change = f" ({metric.bad / metric.good - 1:+.1%})" if metric.good else ""
         levels = f"{metric.good:.6g} on the good side, {metric.bad:.6g} on the bad side{change}"
         yield Fact("Metric", f"{levels}; noise {metric.noise:.2g}")
+        yield Fact(
+            "Row", "the pattern matches several, and this one was followed" * bool(metric.row), metric.row
+        )
+        yield Fact("By release", ", ".join(f"{each}: {level:.6g}" for each, level in finding.levels.items()))
     if finding.confidence is not None:
         runs = show_count(sum(map(len, journal.runs.values())), "run")
         rate = "" if finding.rate is None else f"; the bad side failed in {finding.rate:.0%} of its runs"
-        yield Fact("Confidence", f"{certainty(finding.confidence)}{rate} ({runs} in all)")
+        among = " among the releases that were available, and none for the others" * bool(finding.unavailable)
+        yield Fact("Confidence", f"{certainty(finding.confidence)}{among}{rate} ({runs} in all)")
     elif finding.rate:
         yield Fact("Rate", f"the bad side failed in {finding.rate:.0%} of its runs")
     if finding.ruled_out is not None:
@@ -196,10 +247,34 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         rate = percent(min(1.0, finding.ruled_out + 0.000999))
         yield Fact("Ruled out", f"a failure in {rate} of runs or more; a rarer one could have been missed")
     if finding.status == "fails_on_good":
-        yield Fact(
-            "Look at",
-            "the kernel driver, the firmware or the hardware, which every run shares; or try an older --good",
-        )
+        yield Fact("Look at", f"{_shared_by_every_run(journal)}; or try another --good")
+
+
+def _shared_by_every_run(journal: Journal) -> str:
+    if not any(run.loaded for run in journal.in_order() if run.stack.release == journal.began.good):
+        return "the reproducer and its inputs, since no failing run was seen to load anything of ROCm's"
+    if journal.began.options.gpu == "none":
+        return "the reproducer, its inputs and its environment, which every run shares"
+    return "the reproducer, the kernel driver, the firmware or the hardware, which every run shares"
+
+
+def _bad_end(journal: Journal, finding: Finding) -> Iterator[Fact]:
+    """Say how far the answer explains what the user's own release does."""
+    end, cure = journal.began.bad, finding.cure
+    # At the boundary itself, the reverse swap has said so.
+    if cure and not (unconfirmed(finding) and finding.sides[1].release == end):
+        mix = f"{end} with the {listing(cure.components)} of {cure.donor}"
+        results = {
+            "cured": f"{mix} does not fail, so that cures it",
+            "still_fails": f"{mix} still fails, so that alone is no cure",
+            "fails_otherwise": f"{mix} fails in another way, so that alone is no cure",
+            "not_possible": f"the check was not possible, since {mix} could not be tested",
+        }
+        yield Fact("On the bad end", results[cure.result], cure.detail)
+    if finding.unexplained and finding.bad_stack:
+        first = finding.unexplained[0]
+        said = f"the {name_of(finding.unexplained)} of {end}, which {finding.bad_stack.release} did not show"
+        yield Fact("Not this boundary", said, "" if first.test else first.line or first.signature)
 
 
 def _blame(finding: Finding) -> Iterator[Fact]:
@@ -217,7 +292,7 @@ def _blame(finding: Finding) -> Iterator[Fact]:
         unseen = "; no failing run was seen to load it" if culprit.loaded is False else ""
         yield Fact("Component", f"{culprit.name} {versions}{unseen}")
     if blame.group:
-        yield Fact("Group", "these components can't be swapped one by one, so any of them may be at fault")
+        yield Fact("Group", "no mix could separate these components, so any of them may be at fault")
     elif len(blame.sets) > 1:
         yield Fact("Each suffices", "; ".join(" with ".join(names) for names in blame.sets))
     elif blame.sets and len(blame.sets[0]) > 1:
@@ -258,16 +333,24 @@ def _surroundings(finding: Finding) -> Iterator[Fact]:
         yield Fact("Newest release", f"{finding.latest} {verdicts[finding.latest_fails]}")
 
 
-def _transition(transition: Transition) -> Fact:
-    ends = transition.after.name == "pass"
+def _transition(journal: Journal, transition: Transition) -> Fact:
+    ends, metric = transition.after.name == "pass", finding_of(journal).metric
     outcome = transition.before if ends else transition.after
+    name, old = name_of(outcome.failures, metric), name_of(transition.before.failures, metric)
     where = transition.release or f"one of {span(transition.suspects)}"
     if transition.components:
         where += f", in {listing(transition.components)}"
-    text = f"{noun(outcome.name)} {'ends' if ends else 'starts'} in {where}"
+    if transition.breaks_bad_end is not None:
+        text = f"another cause of the {name} starts in {where}"
+        if transition.breaks_bad_end:
+            return Fact("Also breaks it", f"{text}, and {journal.began.bad} has that too")
+        return Fact("Also found", f"{text}, but is not what breaks {journal.began.bad}")
+    text = f"{name} {'ends' if ends else 'starts'} in {where}"
     if "pass" not in (transition.before.name, transition.after.name):
         # The later failure may have been there already, hidden by the earlier one.
-        text = f"{noun(transition.before.name)} gives way to {noun(outcome.name)} in {where}"
+        text = f"{old} gives way to {'another ' * (old == name)}{name} in {where}"
+        if journal.began.seeks_fix:
+            text = f"{old} ends in {where}, where {'another ' * (old == name)}{name} takes its place"
     if transition.before.name == transition.after.name == "slow":
         text = f"another step comes in {where}"
     return Fact("Also found", text, outcome.line or outcome.signature)
@@ -275,7 +358,7 @@ def _transition(transition: Transition) -> Fact:
 
 def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
     by_reason: dict[str, list[str]] = {}
-    suspects = set(finding.suspects if finding.status == "range" else ())
+    suspects = set(finding.suspects if finding.status == "range" and not finding.levels else ())
     for row in release_rows(journal):
         if row.version not in suspects:
             continue
@@ -296,6 +379,10 @@ def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact("Warning", warning)
     if frozen := [f"run {each.number} ({each.stack})" for each in journal.all(Froze)]:
         yield Fact("Suspected freeze", f"the machine went down during {listing(frozen)}")
+    for each in journal.all(Discarded):
+        yield Fact("Discarded", f"runs {each.first} to {each.last}. {each.reason}")
+    for how in dict.fromkeys(run.bypassed for run in journal.in_order()):
+        yield Fact("Warning", "" if how in finding.reason else how)
     yield Fact("Still to come", ", ".join(stages_to_come(journal)))
 
 

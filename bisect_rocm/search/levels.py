@@ -16,6 +16,8 @@ _LOOKS = (3, 4, 5, 7, 10, 14, 20, 28, 40)
 # Relative differences: one too small to hunt, and one that must be ruled out to stop early.
 _NEGLIGIBLE = 0.01
 _NOTABLE = 0.03
+# A difference of this many standard deviations is no drift of the machine's, however small it is.
+_CLEAR = 20
 # Standard errors from each level to the threshold: 2.3% of verdicts are wrong, which the search absorbs.
 _MARGIN = 2.0
 
@@ -30,6 +32,7 @@ class Levels:
     noise: float = 0.0  # the standard deviation of one run
     threshold: float = 0.0
     repeats: int = 1  # odd: the median of this many runs makes one pass or failure
+    runs: int = 0  # of each end, on which this rests
 
 
 def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> Levels:
@@ -39,11 +42,14 @@ def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> 
     """
     if not all(map(math.isfinite, [*good, *bad])):
         raise UsageError("The metric is NaN or infinite. Hunt that as a failure, without --metric.")
-    for runs in (1,) if settings.deterministic else _LOOKS:
+    for runs in (1, *_LOOKS) if settings.deterministic else _LOOKS:
         if min(len(good), len(bad)) < runs:
             return _levels("more_good" if len(good) <= len(bad) else "more_bad", good, bad)
-        if settings.deterministic:
-            status: LevelsStatus | None = "differ" if _gap(good[0], bad[0]) >= _NEGLIGIBLE else "same"
+        status: LevelsStatus | None
+        if runs == 1:
+            # Only repeats can tell a small difference from noise.
+            gap = relative_gap(good[0], bad[0])
+            status = "differ" if gap >= _NEGLIGIBLE else None if gap else "same"
         else:
             status = _look(good[:runs], bad[:runs], 1 - settings.confidence)
         if status:
@@ -52,14 +58,14 @@ def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> 
 
 
 def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> LevelsStatus | None:
-    gap = _gap(median(good), median(bad))
+    gap = relative_gap(median(good), median(bad))
     scale = max(abs(median(good)), abs(median(bad)))
     # Test with every value, and without the wildest. Any of the 2n could have been that one.
     for a, b, choices in ((good, bad, 1), (*_without_wildest(good, bad), 2 * len(good))):
         freedom = len(a) + len(b) - 2
         difference = abs(fmean(a) - fmean(b))
         error = _spread(a, b) * math.sqrt(1 / len(a) + 1 / len(b))
-        if gap < _NEGLIGIBLE:
+        if gap < _NEGLIGIBLE and gap * scale <= _CLEAR * _spread(good, bad):
             room = _NOTABLE * scale - difference
             if room >= 0 and (not error or choices * _tail(room / error, freedom) <= risk):
                 return "same"
@@ -83,10 +89,11 @@ def _levels(status: LevelsStatus, good: Sequence[float], bad: Sequence[float]) -
     needed = (2 * _MARGIN * noise / (high - low)) ** 2 if status == "differ" else 1
     # The median of r runs has about pi / 2r times the variance of one.
     repeats = 1 if needed <= 1 else math.ceil(needed * math.pi / 2) | 1
-    return Levels(status, low, high, noise, (low + high) / 2, repeats)
+    return Levels(status, low, high, noise, (low + high) / 2, repeats, min(len(good), len(bad)))
 
 
-def _gap(a: float, b: float) -> float:
+def relative_gap(a: float, b: float) -> float:
+    """Give the difference as a share of the larger number."""
     return 0.0 if a == b else abs(a - b) / max(abs(a), abs(b))
 
 

@@ -47,13 +47,15 @@ def bisect(
     judge_now: Callable[[], Judge],
     stage: StageName,
     overrule: Overrule = lambda *_: None,
+    stack_of: Callable[[str], Stack] | None = None,
 ) -> tuple[str, str] | None:
     """Run until the boundary in a line of releases, from good to bad, is settled.
 
     The result is the nearest releases without and with the judge's target, if there is a boundary.
+    `stack_of` gives what to run in place of each release.
     """
     while True:
-        stacks = [lab.stack_of(release) for release in line]
+        stacks = list(map(stack_of or lab.stack_of, line))
         judge = judge_now()
         tallies = [tally(lab, judge, stack) for stack in stacks]
         position = overrule(judge, tallies)

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from bisect_rocm.journal.finding import Blame, Finding
-from bisect_rocm.stages.other_changes import main_transition
+from bisect_rocm.errors import BudgetSpent
+from bisect_rocm.journal.finding import Finding
+from bisect_rocm.stages.bad_end import explain_bad_end
+from bisect_rocm.stages.other_changes import with_main_transition
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.surroundings import with_surroundings
-from bisect_rocm.stages.swap_search import find_culprits
+from bisect_rocm.stages.swap_search import with_culprits
 
 
 def find_component(lab: Lab, finding: Finding) -> Finding:
-    blame = Blame(reason="--no-components was given.")
-    if not lab.options.no_components:
-        blame = find_culprits(lab, lab.judge.for_finding(lab, finding), *finding.sides, "component")
-    finding = allow_for_lent_bases(lab, with_surroundings(lab, replace(finding, blame=blame)))
-    return replace(finding, transitions=(main_transition(lab, finding),))
+    finding = with_culprits(lab, finding)
+    try:
+        finding = explain_bad_end(lab, finding)
+    except BudgetSpent as spent:
+        warning = (
+            f"{spent} before the answer was checked on the bad end. Resuming the hunt allows as much again."
+        )
+        finding = replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
+    finally:
+        lab.close([stack for stack in lab.journal.runs if not stack.whole])
+    return with_main_transition(lab, allow_for_lent_bases(lab, with_surroundings(lab, finding)))
 
 
 def allow_for_lent_bases(lab: Lab, finding: Finding) -> Finding:

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bisect_rocm.journal.finding import Finding
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.search import Tally
+from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.stages.bisect import bisect, calibrations, tally
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import is_failure
 from bisect_rocm.verdicts.judge import Judge
+
+# Looking beyond the boundary may take a minute, or else this share of the time that the runs have taken.
+_LEAST_SECONDS = 60.0
+_TIME_SHARE = 0.5
+# Each release that is looked at is a chance to take lucky passes for a cure, so they share the risk.
+_MANY_RELEASES = 20
 
 
 def line_to_search_again(
@@ -21,17 +31,67 @@ def line_to_search_again(
     # What worsens in steps is bad from the first of them.
     if judge.steps(lab, (line[0], good.release)):
         *_, earlier = calibrations(lab, line[0], good.release, "release")
-        return (
-            line[: line.index(good.release) + 1]
-            if earlier.judge.faults_passes and not earlier.alike
-            else None
-        )
+        if earlier.judge.faults_passes and not earlier.alike:
+            return line[: line.index(good.release) + 1]
+    return _beyond_another_bug(lab, judge, bad, line) or _beyond_a_clean_release(lab, judge, bad, line)
+
+
+def _beyond_another_bug(lab: Lab, judge: Judge, bad: Stack, line: Sequence[str]) -> Sequence[str] | None:
     stricter = judge.stricter()
     if not stricter or tally(lab, stricter, bad).failures:
         return None
     found = bisect(lab, line[line.index(bad.release) :], lambda: stricter, "release")
-    between = [run.outcome for run in lab.runs(lab.stack_of(found[0]))] if found else []
-    if not found or any(is_failure(outcome) or stricter.is_target(outcome) for outcome in between):
+    between = lab.runs(lab.stack_of(found[0])) if found else []
+    # Under a test runner, other tests that fail hide nothing.
+    hiding = (run for run in between if is_failure(run.outcome) and not run.outcome.finished)
+    if not found or any(hiding) or any(stricter.is_target(run.outcome) for run in between):
         return None
     # A release between the two failures passes, so they are two bugs.
     return line[line.index(found[0]) :]
+
+
+def _beyond_a_clean_release(lab: Lab, judge: Judge, bad: Stack, line: Sequence[str]) -> Sequence[str] | None:
+    """Look between the boundary and the bad end for a release without the failure, which then came twice.
+
+    Releases that have been run are always looked at, and others as far as they are cheap.
+    """
+    if not seeks_the_bad_ends_cause(lab):
+        return None
+    beyond = line[line.index(bad.release) :]
+    failing = judge.count(run for end in {bad, lab.stack_of(line[-1])} for run in lab.runs(end))
+    allowed = max(_LEAST_SECONDS, _TIME_SHARE * sum(run.seconds for run in lab.journal.in_order()))
+    left = set(range(1, len(beyond) - 1))
+    while left:
+        looked_at = set(range(len(beyond))) - left
+        # First those with runs, and then the middle of the widest gap.
+        index = max(
+            left,
+            key=lambda i: (bool(lab.runs(lab.stack_of(beyond[i]))), min(abs(i - j) for j in looked_at), i),
+        )
+        left.remove(index)
+        stack = lab.stack_of(beyond[index])
+        if not lab.runs(stack):
+            if lab.settings.deterministic or not lab.can_run(stack) or lab.needs_download(stack.release):
+                continue
+            cost = lab.cost(stack)
+            allowed -= cost.fetch + cost.run * failing.runs / max(failing.failures, 1)
+            if allowed < 0:
+                return None
+        if _is_clean(lab, judge, stack, failing):
+            return beyond[index:]
+    return None
+
+
+def seeks_the_bad_ends_cause(lab: Lab) -> bool:
+    """Say whether a failure that has ended again is passed over. --match any asks for the first of all."""
+    return lab.options.match == "same"
+
+
+def _is_clean(lab: Lab, judge: Judge, stack: Stack, failing: Tally) -> bool:
+    settings = replace(lab.settings, confidence=1 - (1 - lab.settings.confidence) / _MANY_RELEASES)
+    while True:
+        seen = tally(lab, judge, stack)
+        alike = True if seen.failures >= max(seen.passes, 1) else fails_like(seen, failing, settings)
+        if alike is not None or seen.untestable:
+            return alike is False
+        lab.run(stack, "release")

@@ -6,41 +6,57 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bisect_rocm.errors import BudgetSpent, MachineError
-from bisect_rocm.journal.finding import Finding
+from bisect_rocm.journal.finding import Finding, Transition
 from bisect_rocm.journal.records import Widened
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.outcomes import UNTESTABLE
 from bisect_rocm.search import Boundary, Tally, conclude
 from bisect_rocm.stages.bisect import STOP, bisect, calibrations, sides_of, tally
-from bisect_rocm.stages.other_changes import main_transition
+from bisect_rocm.stages.gradual import gradual_finding, is_small_step, measure_releases
+from bisect_rocm.stages.other_changes import as_other_cause, with_main_transition
+from bisect_rocm.stages.outages import discard_passed_outages, is_lasting, require_steady, retry_hidden
 from bisect_rocm.stages.recheck_boundary import line_to_search_again
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.surroundings import with_surroundings
-from bisect_rocm.verdicts.failures import target_of
+from bisect_rocm.verdicts.failure_judges import TURNS
+from bisect_rocm.verdicts.failures import FROZEN, shown_by, target_of, without
 from bisect_rocm.verdicts.judge import Judge
 from bisect_rocm.versions.known_releases import KNOWN, backport_warning, is_preview
 
-# A bad end that shows two failures by turns, evenly, keeps one of them hidden for 7 runs in 1 hunt of 64.
-_TURNS = 7
 # After this many passes the packages are a likelier cause than chance: a rate of one half gives 1 in 256.
 _PASSES_BEFORE_FULL_SET = 8
 
 
 def find_release(lab: Lab, _: Finding) -> Finding:
-    finding = _search(lab)
+    return search_releases(lab, lab.journal.began.good_to_bad)
+
+
+def search_releases(lab: Lab, line: Sequence[str]) -> Finding:
+    """Find the boundary in a line of releases, which goes from a good one to the bad end."""
+    finding = _search(lab, line)
     rocm, machine = lab.journal.planned(finding.sides[1].release).rocm, lab.journal.began.machine
     if rocm and machine.get("gpus") and (skew := driver_warning(machine.get("driver"), rocm)):
         finding = replace(finding, warnings=(*finding.warnings, skew))
     if finding.has_boundary:
-        return replace(finding, transitions=(main_transition(lab, finding),))
+        return with_main_transition(lab, finding)
+    finding = _unless_bypassed(lab, finding)
     # A framework that carries its own ROCm is the commonest reason why two ends behave alike.
     ran_bundled = any(run.bundled for runs in lab.journal.runs.values() for run in runs)
     return with_surroundings(lab, finding) if ran_bundled else finding
 
 
-def _search(lab: Lab) -> Finding:
-    line = lab.journal.began.good_to_bad
+def _unless_bypassed(lab: Lab, finding: Finding) -> Finding:
+    """Withdraw a verdict on an end whose runs did not use its ROCm."""
+    end = finding.sides[finding.status == "not_reproduced"]
+    how = next((run.bypassed for run in lab.runs(end) if run.bypassed), "")
+    if not how:
+        return finding
+    reason = f"Nothing was tested, since the runs did not use the ROCm of {end.release}. {how}"
+    return replace(finding, status="inconclusive", reason=reason, confidence=None, ruled_out=None)
+
+
+def _search(lab: Lab, line: Sequence[str]) -> Finding:
     while True:
         search = _ReleaseSearch(lab, line)
         finding = search.run()
@@ -65,21 +81,78 @@ class _ReleaseSearch:
 
     def run(self) -> Finding:
         try:
-            self._run_both_ends()
-            while True:
-                for calibration in calibrations(self.lab, self.line[0], self.line[-1], "release"):
-                    self._learnt = calibration.judge
-                if calibration.alike:
-                    return self._at_the_ends(Finding(status="not_reproduced", reason=calibration.alike))
-                bisect(self.lab, self.line, self._judge, "release", self._overrule)
-                narrower = line_to_search_again(self.lab, self._judge(), self._finding(), self.line)
-                if not narrower:
-                    return self._finding()
-                self.line = narrower
+            return self._settle()
         except BudgetSpent as spent:
             finding = self._finding()
             reason = f"{spent} before the search ended. Resuming the hunt allows as much again."
             return replace(finding, budget_spent=True, reason=reason if finding.status != "found" else "")
+
+    def _settle(self) -> Finding:
+        """Search, and doubt the result, until a result stands."""
+        lab, whole, tried, earlier = self.lab, self.line, set(), list[Transition]()
+        while True:
+            finding = self._search()
+            if self._runs_were_misleading(finding):
+                continue
+            if not finding.has_boundary and self.line != whole:
+                # The release that the narrower search began with was not clean after all.
+                self.line, earlier = whole, []
+                continue
+            judge = self._judge()
+            if finding.has_boundary and is_small_step(lab, judge, finding):
+                line = measure_releases(lab, judge)
+                if not line:
+                    return gradual_finding(lab, judge, finding)
+            else:
+                line = line_to_search_again(lab, judge, finding, self.line)
+            if not line or tuple(line) in tried:
+                return replace(finding, transitions=tuple(earlier))
+            tried.add(tuple(line))
+            if not self.seeks_fix and lab.journal.position(line[0]) > lab.journal.position(
+                finding.suspects[-1]
+            ):
+                earlier.append(as_other_cause(finding, breaks_bad_end=False))
+            self.line = line
+
+    def _search(self) -> Finding:
+        self._run_both_ends()
+        for calibration in calibrations(self.lab, self.line[0], self.line[-1], "release"):
+            self._learnt = calibration.judge
+        if calibration.alike:
+            return self._at_the_ends(Finding(status="not_reproduced", reason=calibration.alike))
+        bisect(self.lab, self.line, self._judge, "release", self._overrule)
+        return self._finding()
+
+    def _runs_were_misleading(self, finding: Finding) -> bool:
+        """Check that a finding holds over time. True means that the evidence has changed."""
+        lab, judge, (good, bad) = self.lab, self._judge(), finding.sides
+        if finding.status == "not_reproduced":
+            return False
+        if finding.has_boundary:
+            suspects = [lab.stack_of(release) for release in finding.suspects]
+            return (
+                not is_lasting(lab, judge, good, bad, "release")
+                or discard_passed_outages(lab, judge, bad)
+                or retry_hidden(lab, judge, suspects, "release")
+                or self._finding().sides != finding.sides
+            )
+        if any(judge.verdict(run) is False for run in lab.runs(good)):
+            if judge.verdict(lab.runs(good)[-1]) is not False:
+                require_steady(lab, judge, good, "release")
+            if finding.status == "fails_on_good" and not is_lasting(lab, judge, good, good, "release"):
+                return True
+        return finding.status == "fails_on_good" and self._shows_more(judge)
+
+    def _shows_more(self, judge: Judge) -> bool:
+        """Look for a rarer failure of the bad end's own, behind one that both ends have and that can't hide it."""
+        lab, bad = self.lab, self.ends[1]
+        while len(runs := lab.runs(bad)) < lab.settings.passes_to_clear and not judge.faults_passes:
+            has_room = any(run.went_to_the_end for end in self.ends for run in lab.runs(end))
+            if not has_room or runs[-1].outcome.rule == FROZEN or not lab.run(bad, "release"):
+                return False
+            if without(self._judge().target, shown_by(lab.runs(self.ends[0]))):
+                return True
+        return False
 
     def may_lack_packages(self) -> bool:
         """Say whether an end that misbehaved has packages that were not fetched."""
@@ -112,7 +185,7 @@ class _ReleaseSearch:
         passes = 0 if tallies[-1].failures else tallies[-1].passes
         if passes >= _PASSES_BEFORE_FULL_SET and lab.packages.is_partial(bad.release):
             return STOP
-        if lab.settings.deterministic or tallies[-1].untestable or len(lab.runs(bad)) >= _TURNS:
+        if lab.settings.deterministic or tallies[-1].untestable or len(lab.runs(bad)) >= TURNS:
             return None
         runs = (run for release in self.line for run in lab.runs(lab.stack_of(release)))
         return len(tallies) - 1 if any(map(judge.may_be_target, runs)) else None
@@ -141,16 +214,19 @@ class _ReleaseSearch:
         if not (sides := sides_of(boundary, self.line)):
             return self._at_the_ends(replace(finding, reason=self._why(boundary, tallies, untestable)))
         good, bad = map(lab.stack_of, sides)
+        at_bad_end = () if judge.faults_passes else judge.target
         judge, suspects = judge.at_boundary(lab, good, bad), lab.journal.began.suspects_between(*sides)
         answer = suspects[0] if boundary.status == "found" else None
         return replace(
             finding,
             reason="" if answer else "The releases in between could not be told apart.",
             target=judge.target,
+            unexplained=tuple(without(at_bad_end, (*judge.target, *shown_by(lab.runs(bad))))),
             last_good=None if self.seeks_fix else good.release,
             first_bad=None if self.seeks_fix else answer,
             first_fixed=answer if self.seeks_fix else None,
             suspects=suspects,
+            unavailable=unlisted_between(lab, *sides),
             partial=lab.packages.is_partial(bad.release),
             metric=judge.metric,
             good_stack=good,
@@ -193,8 +269,15 @@ class _ReleaseSearch:
         warnings = [backport_warning(older, newer) if older and newer else None]
         if not boundary.consistent or self.line[0] != journal.began.good:
             warnings.append("The failure comes and goes within the range; a sweep would show every change.")
-        listed = {journal.planned(release).rocm for release in self.line}
-        between = (v for v in sorted(KNOWN) if older and newer and older < v < newer and not is_preview(v))
-        if unlisted := [str(version) for version in between if version not in listed]:
+        if unlisted := unlisted_between(self.lab, *sides):
             warnings.append(f"The source has no {', '.join(unlisted)}, so the change may have come there.")
         return tuple(filter(None, warnings))
+
+
+def unlisted_between(lab: Lab, one: str, other: str) -> tuple[str, ...]:
+    """List the known releases between these two that the plan lacks."""
+    journal = lab.journal
+    older, newer = (journal.planned(side).rocm for side in sorted((one, other), key=journal.position))
+    listed = {release.rocm for release in journal.began.plan}
+    between = (v for v in sorted(KNOWN) if older and newer and older < v < newer and not is_preview(v))
+    return tuple(str(version) for version in between if version not in listed)

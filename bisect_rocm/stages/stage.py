@@ -8,7 +8,7 @@ from typing import Protocol
 
 from bisect_rocm.components.compare import Fetched
 from bisect_rocm.journal.finding import Finding
-from bisect_rocm.journal.records import Run, StageName, Widened
+from bisect_rocm.journal.records import Discarded, Run, StageName, Widened
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.search import Cost
@@ -50,6 +50,9 @@ class Lab(Evidence, Protocol):
     def cost(self, stack: Stack) -> Cost:
         """Estimate the seconds before the stack's next run, and those of the run."""
 
+    def needs_download(self, release: str) -> bool:
+        """Say whether anything must be fetched before the release can run."""
+
     def focus_on(self, releases: Collection[str]) -> None:
         """Keep these releases longest if the disk runs short."""
 
@@ -68,8 +71,8 @@ class Lab(Evidence, Protocol):
     def newest_release(self) -> str:
         """Find the newest release that the sources have, and add it to the plan."""
 
-    def discard(self, first: int, reason: str) -> None:
-        """Count no run from number `first` on as evidence."""
+    def discard(self, record: Discarded) -> None:
+        """Count these runs as evidence no longer."""
 
     def say(self, message: str) -> None:
         """Tell the user what is going on."""

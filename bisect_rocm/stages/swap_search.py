@@ -8,19 +8,29 @@ from typing import Literal
 
 from bisect_rocm.components.swap_groups import swap_groups
 from bisect_rocm.errors import BudgetSpent, ReleaseGone
-from bisect_rocm.journal.finding import Blame, Swap
-from bisect_rocm.journal.records import StageName, Widened
+from bisect_rocm.journal.finding import Blame, Finding, Swap
+from bisect_rocm.journal.records import Run, StageName, Widened
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.outcomes import UNTESTABLE, is_among, means_no_gpu_code
+from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
 from bisect_rocm.stages.bisect import shows, tally
+from bisect_rocm.stages.outages import is_lasting, require_steady
 from bisect_rocm.stages.stage import Lab
+from bisect_rocm.verdicts.failures import without
 from bisect_rocm.verdicts.judge import Judge
 
 
 class _Regrown(Exception):
     """The trees got every package in mid-search, so more components may differ."""
+
+
+def with_culprits(lab: Lab, finding: Finding) -> Finding:
+    """Add to a finding the components that bring its failure."""
+    if lab.options.no_components:
+        return replace(finding, blame=Blame(reason="--no-components was given."))
+    judge = lab.judge.for_finding(lab, finding)
+    return replace(finding, blame=find_culprits(lab, judge, *finding.sides, "component"))
 
 
 def find_culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> Blame:
@@ -35,6 +45,7 @@ def find_culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageN
                 blame = search.run()
             except _Regrown:
                 continue
+            require_steady(lab, judge, good, stage)
             settled = blame.culprits or blame.base_at_fault or search.bundled
             if settled or not any(map(packages.is_partial, releases)):
                 return blame
@@ -52,7 +63,10 @@ class _SwapSearch:
         self.lab, self.judge, self.good, self.bad, self.stage = lab, judge, good, bad, stage
         runs = [*lab.runs(good), *lab.runs(bad)]
         self.bundled = any(run.bundled for run in runs)
-        self.groups = swap_groups(*lab.packages.fetch_pair(good.release, bad.release), runs)
+        # A bad side may be a mix, which holds some components at the good side's.
+        self.groups = swap_groups(*lab.packages.fetch_pair(good.release, bad.release), runs).without(
+            bad.swapped
+        )
         self.everything = frozenset(self.groups.members)
         self._full = lab.packages.with_full_set()
         self.base = good.base
@@ -123,7 +137,10 @@ class _SwapSearch:
             tallies = {mix: self._tally(mix) for mix in tried}
             mix = select_mix(groups, tallies, settings, likely)
             if mix is None:
-                return self._blame(blame, conclude_mixes(groups, tallies, settings, likely))
+                found = conclude_mixes(groups, tallies, settings, likely)
+                if is_lasting(self.lab, self.judge, self.good, self._evidence(found.forward), self.stage):
+                    return self._blame(blame, found)
+                continue
             # A mix that is new to this process may have runs in the journal already.
             if mix in tried:
                 self.lab.run(self._evidence(mix), self.stage)
@@ -145,33 +162,37 @@ class _SwapSearch:
             left = ", ".join(self.groups.components(found.candidates))
             return replace(blame, reason=f"The mixes contradict each other. These were not cleared: {left}.")
         guilty = found.culprits or found.unseparated
-        names = self.groups.components(guilty)
-        dragged = {name for group in guilty for name in self.groups.other_projects(group)}
-        names = tuple(name for name in names if name not in dragged)
         failing = self.lab.runs(self._evidence(found.forward))
+        needs = self.groups.components(found.unseparated if found.culprits else ())
+        # A library that only the culprit loads has run in no mix without it, and may be the one at fault.
+        passing = [run for run in self.lab.journal.in_order() if self._clears(run)]
+        unseparated = [name for name in needs if self.groups.is_untried(name, failing, passing)]
+        names = self.groups.ours_first({*self.groups.components(guilty), *unseparated})
         reverse = self.everything - found.forward if found.reverse is None else found.reverse
         return replace(
             blame,
             culprits=tuple(self.groups.culprit(name, failing) for name in names),
             group=len(names) > (len(guilty) if found.culprits else 1),
-            sets=tuple(tuple(n for n in self.groups.components(each) if n in names) for each in found.sets),
-            needs=tuple(
-                sorted({*dragged, *self.groups.components(found.unseparated if found.culprits else ())})
-            ),
+            sets=tuple(map(self.groups.components, found.sets)),
+            needs=tuple(name for name in needs if name not in names),
             confidence=found.confidence,
             forward=self._swap(found.forward),
             reverse=self._swap(reverse),
             acts_at=self._acts_at(found.forward),
         )
 
+    def _clears(self, run: Run) -> bool:
+        pair = run.stack.release, run.stack.donor
+        return pair == (self.good.release, self.bad.release) and self.judge.verdict(run) is False
+
     def _swap(self, mix: Mix) -> Swap:
         """Count one confirmation, in which a run without the target must end as the good side does."""
-        usual = [run.outcome for run in self.lab.runs(self.good)]
+        usual = [failure for run in self.lab.runs(self.good) for failure in run.outcome.failures]
         telling, others = [], []
         for run in self.lab.runs(self._evidence(mix)):
             verdict = self.judge.verdict(run)
-            if not verdict and run.outcome.name != "pass" and not is_among(run.outcome, usual):
-                others.append(replace(run.outcome, excerpt=()))
+            if not verdict and not run.outcome.finished and (new := without(run.outcome.failures, usual)):
+                others.append(replace(new[0], excerpt=(), also=()))
             elif verdict is not None:
                 telling.append(run)
         seen = self.judge.count(telling)

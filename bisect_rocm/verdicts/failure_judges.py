@@ -10,8 +10,24 @@ from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.records import Run, StepName
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome, is_among
-from bisect_rocm.verdicts.failures import VOID, is_failure, target_of
+from bisect_rocm.verdicts.failures import (
+    ASKED_FOR,
+    FROZEN,
+    VOID,
+    distinct,
+    failures_of,
+    is_failure,
+    shown_by,
+    target_of,
+    usual_failures,
+    without,
+)
 from bisect_rocm.verdicts.judge import Calibration, Evidence, Judge
+
+# A bad end that shows two failures by turns, evenly, keeps one of them hidden for 7 runs in 1 hunt of 64.
+TURNS = 7
+# A test that fails anywhere in 30% of runs fails 3 runs of the bad end and none of the good end in 1 of 100.
+_RUNS_TO_SORT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +64,21 @@ class SameFailure(Visible):
     got_past: Callable[[Run], bool] | None = None
 
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
-        return Calibration(same_failure_as(target_of(evidence.runs(bad)), evidence, bad))
+        ended_well = (run for runs in evidence.journal.runs.values() for run in runs if run.exit_code == 0)
+        survived = [failure for failure, _ in distinct(shown_by(ended_well))]
+        target = target_of(evidence.runs(bad), evidence.runs(good), survived)
+        return Calibration(same_failure_as(target, evidence, bad), _to_repeat(evidence, good, bad))
+
+    def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
+        unseen = without(self.target, shown_by(evidence.runs(bad)))
+        return replace(self, target=tuple(without(self.target, unseen)) or self.target)
 
     def stricter(self) -> Judge:
         # Two crashes that print nothing have one signature, and only the point where they strike differs.
         return _NoFurther(target=self.target, got_past=self.got_past)
 
     def may_be_target(self, run: Run) -> bool:
-        return is_failure(run.outcome) and not self.is_target(run.outcome)
+        return is_failure(run.outcome) and not self.is_target(run.outcome) and not run.outcome.finished
 
     def _other_failure(self, run: Run) -> bool | None:
         return False if run.went_to_the_end or self._got_past(run) else None
@@ -80,29 +103,34 @@ class _NoFurther(SameFailure):
 class AnyFailure(Visible):
     """Counts every failure, for --match any."""
 
+    # What the good end shows too, in runs that go to the end: known failing tests, or a harmless NaN.
+    usual: tuple[Outcome, ...] = ()
+
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
-        return Calibration(replace(self, target=target_of(evidence.runs(bad))))
+        failing, ended = evidence.runs(bad), [run for run in evidence.runs(good) if run.went_to_the_end]
+        target = target_of(failing, ended)
+        usual = tuple(without(usual_failures(ended, failing), target))
+        return Calibration(replace(self, target=target, usual=usual), _to_repeat(evidence, good, bad))
 
     def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
-        bad = finding.sides[1]
-        return same_failure_as(target_of(evidence.runs(bad)), evidence, bad)
+        good, bad = finding.sides
+        return same_failure_as(target_of(evidence.runs(bad), evidence.runs(good)), evidence, bad)
 
     def for_failure(self, failure: Outcome) -> Judge:
         return AnyFailure(target=(failure,))
 
     def is_target(self, outcome: Outcome) -> bool:
-        return is_failure(outcome) or any(outcome.name == each.name for each in self.target)
+        if is_failure(outcome):
+            return bool(without(failures_of(outcome), self.usual))
+        return super().is_target(outcome) or any(outcome.name == each.name for each in self.target)
 
     def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
-        return replace(self, target=target_of(evidence.runs(bad)) or self.target)
+        return replace(self, target=target_of(evidence.runs(bad), evidence.runs(good)) or self.target)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UntilFixed(AnyFailure):
     """Seeks a fix, which is the first release that passes, whatever the ones before it show."""
-
-    def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
-        return self
 
     def stricter(self) -> Judge:
         # If another failure borders the fix, the target may have been fixed before that one came.
@@ -120,3 +148,18 @@ def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -
         return bool(struck) and progress(run) > max(map(progress, struck))
 
     return SameFailure(target=tuple(target), got_past=got_past)
+
+
+def _to_repeat(evidence: Evidence, good: Stack, bad: Stack) -> Stack | None:
+    """Name an end that must run again before it is clear which of several failures is the target."""
+    failures, on_good = shown_by(evidence.runs(bad)), shown_by(evidence.runs(good))
+    if evidence.settings.deterministic or not failures:
+        return None
+    unmatched = evidence.journal.began.options.bad_pattern and all(f.rule != ASKED_FOR for f in failures)
+    several = len(distinct(failures + on_good)) > 1 and any(run.outcome.also for run in evidence.runs(bad))
+    wanted = [(bad, TURNS if unmatched else 0), *((end, _RUNS_TO_SORT * several) for end in (good, bad))]
+    for end, count in wanted:
+        runs = evidence.runs(end)
+        if len(runs) < count and evidence.can_run(end) and all(run.outcome.rule != FROZEN for run in runs):
+            return end
+    return None

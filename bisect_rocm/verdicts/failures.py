@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from bisect_rocm.journal.records import Run
-from bisect_rocm.outcomes import UNTESTABLE, Outcome, same_failure
+from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among, same_failure
 
 # The rule of an outcome that speaks of the hunt's own set-up, and so can never be its target.
 VOID = "void"
@@ -14,6 +15,10 @@ FROZEN = "machine-freeze"
 # A failure in no more than this share of a stack's runs may be a stray. Good releases fail by chance in up
 # to 2% of runs, and this leaves room for a small sample.
 STRAY_SHARE = 0.1
+# Rates within this factor of each other are alike, as far as a few runs can tell.
+_ALIKE_RATES = 3
+# The rule of a match of the user's --bad-pattern.
+ASKED_FOR = "bad-pattern"
 PASS = Outcome("pass")
 
 
@@ -22,19 +27,96 @@ def is_failure(outcome: Outcome) -> bool:
     return outcome.name != "pass" and outcome.name not in UNTESTABLE
 
 
-def distinct(outcomes: Iterable[Outcome]) -> list[tuple[Outcome, int]]:
+def failures_of(outcome: Outcome) -> list[Outcome]:
+    """List the failures of one run, each by itself."""
+    alone = [replace(outcome, also=()), *outcome.also] if outcome.also else [outcome]
+    return [each for each in alone if each.rule == ASKED_FOR or (is_failure(each) and is_failure(outcome))]
+
+
+def distinct(failures: Iterable[Outcome]) -> list[tuple[Outcome, int]]:
     """List each bug once, with its count, the commonest first."""
-    groups: list[list[Outcome]] = []
-    for outcome in outcomes:
-        group = next((group for group in groups if same_failure(group[0], outcome)), None)
-        groups.append([outcome]) if group is None else group.append(outcome)
-    return sorted(((group[0], len(group)) for group in groups), key=lambda pair: -pair[1])
+    tests: dict[str, list[Outcome]] = {}
+    others: list[list[Outcome]] = []
+    for failure in failures:
+        if failure.test:
+            tests.setdefault(failure.test, []).append(failure)
+        elif group := next((group for group in others if same_failure(group[0], failure)), None):
+            group.append(failure)
+        else:
+            others.append([failure])
+    return sorted(((each[0], len(each)) for each in (*others, *tests.values())), key=lambda pair: -pair[1])
 
 
-def target_of(runs: Sequence[Run]) -> tuple[Outcome, ...]:
-    """List the failures that a bad end shows. An untestable outcome counts only if it shows nothing else."""
-    outcomes = [run.outcome for run in runs]
-    failures = list(filter(is_failure, outcomes))
-    if not failures and all(o.name not in ("pass", "skip") and o.rule != VOID for o in outcomes):
-        failures = outcomes
-    return tuple(outcome for outcome, _ in distinct(failures))
+def without(failures: Iterable[Outcome], known: Iterable[Outcome]) -> list[Outcome]:
+    """List the failures that are none of the known bugs."""
+    known = list(known)
+    tests, others = {each.test for each in known}, [each for each in known if not each.test]
+    return [
+        each
+        for each in failures
+        if not (each.test and each.test in tests) and not is_among(each, others if each.test else known)
+    ]
+
+
+def shown_by(runs: Iterable[Run]) -> list[Outcome]:
+    """List every failure of these runs, as often as it shows."""
+    return [failure for run in runs for failure in failures_of(run.outcome)]
+
+
+def usual_failures(good: Sequence[Run], bad: Sequence[Run]) -> list[Outcome]:
+    """List the good side's failures that are too frequent for strays, also beside their rate on the bad side."""
+    on_bad = distinct(shown_by(bad))
+    by_test = {failure.test: count for failure, count in on_bad}
+
+    def bad_rate(failure: Outcome) -> float:
+        if failure.test:
+            return by_test.get(failure.test, 0) / max(len(bad), 1)
+        return sum(count for other, count in on_bad if same_failure(failure, other)) / max(len(bad), 1)
+
+    return [
+        failure
+        for failure, count in distinct(shown_by(good))
+        if count / len(good) > max(STRAY_SHARE, bad_rate(failure) / _ALIKE_RATES)
+    ]
+
+
+def target_of(
+    runs: Sequence[Run], good: Sequence[Run] = (), survived: Sequence[Outcome] = ()
+) -> tuple[Outcome, ...]:
+    """List the failures that set a bad side apart, the steadiest first.
+
+    What --bad-pattern matches comes before all else. What the `good` runs show too is left out, unless
+    nothing else is there. A failure that some run has `survived` gives way to any other of the same run.
+    An untestable outcome counts only if the side shows nothing else.
+    """
+    shown = list(filter(None, (failures_of(run.outcome) for run in runs)))
+    if asked := [each for failures in shown for each in failures if each.rule == ASKED_FOR]:
+        return tuple(failure for failure, _ in distinct(asked))
+    if not shown:
+        outcomes = [run.outcome for run in runs]
+        telling = all(each.name not in ("pass", "skip") and each.rule != VOID for each in outcomes)
+        return tuple(outcome for outcome, _ in distinct(outcomes)) if telling else ()
+    usual = usual_failures(good, runs)
+    shown = list(filter(None, (without(failures, usual) for failures in shown))) or shown
+    shown = _unplaced([without(failures, survived) or failures for failures in shown])
+    # A flaky test beside a steady one is left out, since the steady one accounts for every run.
+    target: list[Outcome] = []
+    while shown:
+        counted = distinct(each for failures in shown for each in failures)
+        target += [failure for failure, count in counted if count == counted[0][1]]
+        shown = [failures for failures in shown if len(without(failures, target)) == len(failures)]
+    return tuple(target)
+
+
+def _unplaced(shown: list[list[Outcome]]) -> list[list[Outcome]]:
+    """Forget the place of a failure that strikes at several, as one from damaged memory does."""
+    placed = [each for failures in shown for each in failures if each.place and not each.test]
+
+    def wanders(failure: Outcome) -> bool:
+        anywhere = replace(failure, place="")
+        return any(other.place != failure.place and same_failure(anywhere, other) for other in placed)
+
+    return [
+        [replace(each, place="") if each.place and wanders(each) else each for each in failures]
+        for failures in shown
+    ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import ClassVar, NamedTuple, Protocol
 
 from bisect_rocm.journal.finding import Finding, Metric
@@ -110,8 +111,17 @@ class Judge(ABC):
         """Say whether a run has a failure that the bad end may yet turn out to show by turns."""
         return False
 
+    def value(self, run: Run) -> float | None:
+        """Give the run's number, if this judge goes by one."""
+        return None
+
+    def level(self, evidence: Evidence, release: str) -> float | None:
+        """Give a release's typical number, if this judge goes by one and the release has run."""
+        values = [v for v in map(self.value, evidence.runs(evidence.stack_of(release))) if v is not None]
+        return median(values) if values else None
+
     def steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
-        """List the neighbours among these releases between which a part of a gradual change seems to lie."""
+        """List the neighbours among these releases between which a step of the change seems to lie."""
         return []
 
     def wants_runs(self, runs: Sequence[Run]) -> bool:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options.validate import MEASURED
 from bisect_rocm.outcomes import last_number, numbers_by_row
+
+_MEASURED_NAMES = {"time": "time in seconds", "memory": "peak memory in MiB"}
+# A regular expression's groups, classes, escapes and repeats.
+_SYNTAX = re.compile(r"\\.|\[[^\]]*\]|\((?:\\.|[^()])*\)|\{[\d,]*\}|[.*+?^$|()]")
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,9 @@ class Measure:
 
     @property
     def name(self) -> str:
-        return {"time": "time in seconds", "memory": "peak memory in MiB"}.get(self.text, "the metric")
+        """What to call the number: for a pattern, the words that it spells out."""
+        words = " ".join(_SYNTAX.sub(" ", self.text).split()).strip(" :=,")
+        return _MEASURED_NAMES.get(self.text) or (words if re.search("[A-Za-z]", words) else "the metric")
 
     def read(self, log: Path, measured: Path, seconds: float) -> float | None:
         """Read it from the log, or from the file that the measuring wrapper left, which needs Python."""

@@ -13,7 +13,8 @@ from bisect_rocm.journal.finding import Finding, Metric
 from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.search import Settings, Tally, compare
+from bisect_rocm.search import Levels, Settings, Tally, compare
+from bisect_rocm.search.levels import relative_gap
 from bisect_rocm.verdicts.judge import Calibration, Evidence, Judge, Shift
 from bisect_rocm.verdicts.measure import Measure
 
@@ -38,18 +39,17 @@ class Slowdown(Judge):
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
         if self.metric:
             return Calibration(self)  # the levels stay, so that past verdicts hold
-        without_levels, values = self.failures.calibrate(evidence, good, bad), []
+        without_levels = self.failures.calibrate(evidence, good, bad)
         for stack in (good, bad):
             runs = evidence.runs(stack)
-            values.append(_values(runs))
-            if not values[-1] and (silent := [run for run in runs if run.outcome.name == "pass"]):
+            if not _values(runs) and (silent := [run for run in runs if run.outcome.name == "pass"]):
                 raise UsageError(
                     f"--metric {self.measure.text} finds no number in the output of {stack.release}. "
                     f"Compare it with {evidence.journal.folder / silent[0].log}, and start a new hunt."
                 )
             if not evidence.can_run(stack) or _mostly_fails(runs):
                 return without_levels
-        levels = compare(values[0], values[1], evidence.settings)
+        row, levels = _telling_row(evidence.runs(good), evidence.runs(bad), evidence.settings)
         if levels.status in ("more_good", "more_bad"):
             return Calibration(without_levels.judge, rerun=bad if levels.status == "more_bad" else good)
         worse = levels.status == "differ" and not self._improves(levels.good, levels.bad)
@@ -59,12 +59,18 @@ class Slowdown(Judge):
             noise=levels.noise,
             threshold=levels.threshold if worse else None,
             repeats=levels.repeats,
+            name=row or self.measure.name,
+            row=row,
         )
         alike = "" if worse else f"The bad end is no worse: {levels.bad:g} against {levels.good:g}."
         return Calibration(self._with(metric), alike=alike)
 
+    def value(self, run: Run) -> float | None:
+        return run.rows.get(self.metric.row) if self.metric and self.metric.row else run.value
+
     def verdict(self, run: Run) -> bool | None:
-        return None if run.value is None or not self.metric else self.metric.is_slow(run.value)
+        value = self.value(run)
+        return None if value is None or not self.metric else self.metric.is_slow(value)
 
     def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
         return self.for_report(finding) if finding.metric else self.failures.for_finding(evidence, finding)
@@ -80,23 +86,23 @@ class Slowdown(Judge):
         """Count the median of each few runs as one failure or pass."""
         if not (metric := self.metric):
             return Tally()
-        values = _values(runs)
+        values = _values(runs, metric.row)
         starts = range(0, len(values) - metric.repeats + 1, metric.repeats)
         slow = sum(metric.is_slow(median(values[start : start + metric.repeats])) for start in starts)
         return Tally(slow, len(starts) - slow)
 
     def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
-        metric, low, high = self.metric, _level(evidence, good.release), _level(evidence, bad.release)
+        metric, low, high = self.metric, self.level(evidence, good.release), self.level(evidence, bad.release)
         if not metric or low is None or high is None or metric.is_slow(low) or not metric.is_slow(high):
             return self
         return self._with(replace(metric, good=low, bad=high))
 
     def steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
         began = evidence.journal.began
-        good, bad = _level(evidence, began.good), _level(evidence, began.bad)
+        good, bad = self.level(evidence, began.good), self.level(evidence, began.bad)
         if good is None or bad is None or good == bad:
             return []
-        measured = [(each, level) for each in releases if (level := _level(evidence, each)) is not None]
+        measured = [(each, level) for each in releases if (level := self.level(evidence, each)) is not None]
         return [
             (a, b) for (a, low), (b, high) in pairwise(measured) if (high - low) / (bad - good) >= _STEP_SHARE
         ]
@@ -106,7 +112,11 @@ class Slowdown(Judge):
         return passes and len(_values(runs)) < _FIRST_VALUES and not _mostly_fails(runs)
 
     def shift(self, older: Sequence[Run], newer: Sequence[Run], settings: Settings) -> Shift | None:
-        old, new = _values(older), _values(newer)
+        def gap(row: str) -> float:
+            return relative_gap(*(median(_values(runs, row)[:_FIRST_VALUES]) for runs in (older, newer)))
+
+        row = max(_shared_rows(older, newer), key=gap)
+        old, new = _values(older, row), _values(newer, row)
         if not _far_apart(median(old[:_FIRST_VALUES]), median(new[:_FIRST_VALUES])):
             return None
         levels = compare(old, new, settings)
@@ -114,7 +124,7 @@ class Slowdown(Judge):
             return Shift(rerun_older=levels.status == "more_good")
         if levels.status == "same" or not _far_apart(levels.good, levels.bad):
             return None
-        said = f"the metric goes from {levels.good:.4g} to {levels.bad:.4g}"
+        said = _goes(row or self.measure.name, levels.good, levels.bad)
         return Shift(Outcome("slow", said, said, "metric"), self._improves(levels.good, levels.bad))
 
     def refutes(self, finding: Finding, failure: Outcome) -> bool:
@@ -125,7 +135,7 @@ class Slowdown(Judge):
         return not _far_apart(old, new) or self._improves(old, new)
 
     def _with(self, metric: Metric) -> Slowdown:
-        said = f"{self.measure.name} goes from {metric.good:.4g} to {metric.bad:.4g}"
+        said = _goes(metric.name, metric.good, metric.bad)
         slow = Outcome("slow", said, said, "metric", "The measured number is at the bad end's level.")
         return replace(self, metric=metric, target=(slow,))
 
@@ -133,17 +143,36 @@ class Slowdown(Judge):
         return self.better == ("higher" if new > old else "lower")
 
 
-def _values(runs: Iterable[Run]) -> list[float]:
-    return [run.value for run in runs if run.value is not None]
+def _goes(name: str, old: float, new: float) -> str:
+    digits = next((count for count in range(4, 17) if f"{old:.{count}g}" != f"{new:.{count}g}"), 4)
+    return f"{name} goes from {old:.{digits}g} to {new:.{digits}g}"
+
+
+def _values(runs: Iterable[Run], row: str = "") -> list[float]:
+    values = (run.rows.get(row) if row else run.value for run in runs)
+    return [value for value in values if value is not None]
+
+
+def _shared_rows(*sides: Sequence[Run]) -> list[str]:
+    """List the rows that every run with a number has, the last first. "" stands for a run's one number."""
+    tables = [run.rows for runs in sides for run in runs if run.value is not None]
+    shared = [row for row in reversed(tables[0]) if all(row in each for each in tables)] if tables else []
+    return shared if len(shared) > 1 else [""]
+
+
+def _telling_row(good: Sequence[Run], bad: Sequence[Run], settings: Settings) -> tuple[str, Levels]:
+    """Compare the ends in each row, and choose the one that differs soonest and then most."""
+    rows = _shared_rows(good, bad)
+    # Each row is one more chance of a false alarm.
+    settings = replace(settings, confidence=1 - (1 - settings.confidence) / len(rows))
+    compared = [(row, compare(_values(good, row), _values(bad, row), settings)) for row in rows]
+    if differing := [(row, levels) for row, levels in compared if levels.status == "differ"]:
+        return min(differing, key=lambda each: (each[1].runs, -relative_gap(each[1].good, each[1].bad)))
+    return next((each for each in compared if each[1].status != "same"), compared[0])
 
 
 def _mostly_fails(runs: Sequence[Run]) -> bool:
     return len(runs) > 2 * len(_values(runs)) + 1
-
-
-def _level(evidence: Evidence, release: str) -> float | None:
-    values = _values(evidence.runs(evidence.stack_of(release)))
-    return median(values) if values else None
 
 
 def _far_apart(a: float, b: float) -> bool:

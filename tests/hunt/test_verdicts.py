@@ -209,7 +209,7 @@ def test_a_later_bug_does_not_hide_an_earlier_fix(hunt, publish):
 
 
 def test_a_newer_end_with_another_failure_does_not_point_at_the_machine(hunt, publish):
-    broken = [startup("3.7", rocsparse=ABORT), code("3.9", rocblas=NAN)]
+    broken = [startup("3.7", rocsparse=ABORT), code("3.9", rocblas=SEGFAULT)]
     report = hunt(publish(releases(THREE, *broken)), good="3.9", bad="3.7", deterministic=True)
     assert report["status"] == "inconclusive"
 

@@ -68,7 +68,10 @@ def test_a_half_done_hunt_goes_on_where_it_stopped(cli, asked):
     assert {run["stage"] for run in records(folder, "run")[len(done) :]} == {"component", "transition"}
 
     def mixes(hunt):
-        return [run["stack"] for run in records(cli.cwd / hunt, "run") if run["stage"] == "component"]
+        stacks = [run["stack"] for run in records(cli.cwd / hunt, "run") if run["stage"] == "component"]
+        return [
+            stack for stack in stacks if stack["donor"] == "3.9.0"
+        ]  # the check on the bad end is new work
 
     assert any(run["stage"] == "component" for run in done)
     assert len(mixes("half-done")) <= len(mixes("finished"))

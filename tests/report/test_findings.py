@@ -43,7 +43,7 @@ SAID = {
     hunts.slowdown: ["first bad 3.9.0", "100 on the good side, 106 on the bad side"],
     hunts.thousand: ["first bad 7.14.0a20260600", "7.14.0a20260599"],
     hunts.not_reproduced: ["Not reproduced", "14.3% of runs or more"],
-    hunts.fails_on_good: ["3.5.1 shows the NaN too", "driver, the firmware or the hardware"],
+    hunts.fails_on_good: ["3.5.1 shows the NaN too", "the reproducer and its inputs"],
     hunts.unfinished: ["unfinished", "bisect-rocm resume"],
     hunts.after_first_stage: ["first bad 3.9.0", "the component, locating other failures, the traced reruns"],
 }
@@ -54,7 +54,7 @@ def test_every_format_tells_the_finding(tmp_path, hunt):
     journal = hunt(tmp_path)
     report = write_reports(journal)
     jsonschema.validate(report, SCHEMA)
-    assert set(report) == set(SCHEMA["required"])
+    assert set(report) == set(SCHEMA["properties"])
     assert report == load_report(tmp_path) == load_report(tmp_path / "report.json")
     assert report["finished"] == (hunt not in (hunts.unfinished, hunts.after_first_stage))
     first, *rest = SAID[hunt]

@@ -54,7 +54,7 @@ def test_equal_ends_are_the_same_within_80_runs(noise, warm_up):
 
 @pytest.mark.parametrize(
     ("good", "bad", "status"),
-    [(100, 105, "differ"), (0, 3, "differ"), (-5, -4, "differ"), (100, 100.5, "same"), (0, 0, "same")],
+    [(100, 105, "differ"), (0, 3, "differ"), (-5, -4, "differ"), (100, 100.5, "differ"), (0, 0, "same")],
 )
 def test_zero_noise(good, bad, status):
     levels, runs = learn(good, bad, 0)

@@ -1,0 +1,196 @@
+"""Check an answer on the user's own bad release, and hunt on if that has another cause.
+
+The culprit brings the failure at the boundary, but the user asked about the bad end. It may have been mended
+since, while another component has come to fail in the same way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bisect_rocm.components.swap_groups import swap_groups
+from bisect_rocm.errors import ReleaseGone
+from bisect_rocm.journal.finding import Cure, Finding
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.outcomes import UNTESTABLE, Outcome
+from bisect_rocm.search import conclude
+from bisect_rocm.stages.bisect import bisect, shows, tally
+from bisect_rocm.stages.other_changes import as_other_cause
+from bisect_rocm.stages.outages import is_lasting, require_steady
+from bisect_rocm.stages.recheck_boundary import seeks_the_bad_ends_cause
+from bisect_rocm.stages.release import search_releases, unlisted_between
+from bisect_rocm.stages.stage import Lab
+from bisect_rocm.stages.swap_search import find_culprits, with_culprits
+from bisect_rocm.verdicts.failures import without
+from bisect_rocm.verdicts.judge import Judge
+
+# Beside one failure of the bad end it takes 13 passes to show a cure, and beside three it takes 5.
+_FAILURES_AT_THE_END = 3
+
+
+def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
+    """Give the finding that leads with the earliest cause that the bad end has, and lists the others."""
+    hunts_on = seeks_the_bad_ends_cause(lab) and not lab.journal.began.seeks_fix and not finding.levels
+    # The components that are known to break the bad end, and those that have brought the failure anywhere.
+    guilty = held = finding.culprit_names
+    while guilty:
+        check = _Check(lab, finding, hunts_on)
+        finding = replace(finding, cure=(cure := check.cure(guilty)))
+        if cure.result != "still_fails" or not hunts_on or not (later := check.next_boundary(held)):
+            break
+        if fresh := check.search_afresh(later):
+            causes = (
+                *finding.other_causes,
+                as_other_cause(finding, breaks_bad_end=False),
+                *fresh.other_causes,
+            )
+            finding = with_culprits(lab, replace(fresh, transitions=causes))
+            guilty = held = finding.culprit_names
+            continue
+        later = check.with_culprits(later)
+        held = (*held, *later.culprit_names)
+        if check.is_mended(guilty, later):
+            causes = (*finding.other_causes, as_other_cause(finding, breaks_bad_end=False))
+            finding, guilty = replace(later, transitions=causes), later.culprit_names
+        else:
+            causes = (*finding.other_causes, as_other_cause(later, breaks_bad_end=True))
+            finding = replace(finding, transitions=causes)
+            guilty = later.culprit_names and (*guilty, *later.culprit_names)
+    return finding
+
+
+class _Check:
+    """The experiments between one finding's good side and the bad end."""
+
+    def __init__(self, lab: Lab, finding: Finding, one_failure: bool) -> None:
+        self.lab, self.finding, self.good = lab, finding, finding.sides[0]
+        self.end = lab.stack_of(lab.journal.began.bad)
+        self.judge: Judge = lab.judge.for_finding(lab, finding)
+        if not one_failure and not self.judge.faults_passes:
+            self.judge = lab.judge.calibrate(lab, self.good, self.end).judge
+
+    def cure(self, culprits: Sequence[str]) -> Cure:
+        """Run the bad end with the good side's culprits."""
+        lab, blame = self.lab, self.finding.blame
+        cure = Cure(result="not_possible", components=tuple(culprits), donor=self.good.release)
+        if self.finding.sides[1].release == self.end.release and blame and blame.reverse:
+            # The reverse swap was this very experiment.
+            reverse = blame.reverse
+            return _ended(cure, reverse.passes > reverse.failures, reverse.others)
+        try:
+            stack = self._mix(self.end, self.good, culprits)
+        except ReleaseGone as error:
+            return replace(cure, detail=str(error))
+        if not stack:
+            return replace(cure, detail="it would not load without all the rest of that release")
+        cure = replace(cure, components=stack.swapped or cure.components)
+        if fails := self._shows(stack):
+            return replace(cure, result="still_fails")
+        usual = [failure for run in lab.runs(self.good) for failure in run.outcome.failures]
+        others = [
+            without(run.outcome.failures, usual) for run in lab.runs(stack) if not self.judge.verdict(run)
+        ]
+        return _ended(cure, fails is False and not all(others), [each[0] for each in others if each])
+
+    def next_boundary(self, held: Sequence[str]) -> Finding | None:
+        """Search the releases up to the bad end again, with these components kept at the good side's."""
+        lab, judge, good, began = self.lab, self.judge, self.good, self.lab.journal.began
+        line = began.order[began.order.index(good.release) :]
+        swapped = (self._mix(self.end, good, held) or self.end).swapped
+
+        def stack_of(release: str) -> Stack:
+            own = lab.stack_of(release)
+            return (
+                own
+                if own == good
+                else replace(own, donor=good.release, swapped=tuple(sorted({*swapped, *held})))
+            )
+
+        lab.say(f"{began.bad} has another cause; searching on with {', '.join(held)} from {good.release}")
+        while sides := bisect(lab, line, lambda: judge, "component", stack_of=stack_of):
+            if is_lasting(lab, judge, good, stack_of(sides[1]), "component"):
+                break
+        if not sides or lab.journal.position(sides[1]) <= lab.journal.position(self.finding.suspects[-1]):
+            return None
+        boundary = conclude([tally(lab, judge, stack_of(release)) for release in line], lab.settings)
+        suspects, found = began.suspects_between(*sides), boundary.status == "found"
+        return replace(
+            self.finding,
+            status=boundary.status,
+            reason="" if found else "The releases in between could not be told apart.",
+            first_bad=suspects[0] if found else None,
+            suspects=suspects,
+            unavailable=unlisted_between(lab, *sides),
+            confidence=boundary.confidence,
+            rate=boundary.rate,
+            good_stack=stack_of(sides[0]),
+            bad_stack=stack_of(sides[1]),
+            cure=None,
+            warnings=(),
+        )
+
+    def search_afresh(self, later: Finding) -> Finding | None:
+        """Search from the release before a later boundary, if the first cause has ended by then."""
+        order, before = self.lab.journal.began.order, later.sides[0].release
+        stack = self.lab.stack_of(before)
+        if stack == self.good or shows(self.lab, self.judge, stack, self.end, "release") is not False:
+            return None
+        fresh = search_releases(self.lab, order[order.index(before) :])
+        return fresh if fresh.has_boundary else None
+
+    def with_culprits(self, later: Finding) -> Finding:
+        """Find the culprits of a later boundary that the first cause covers, against the last good release."""
+        lab, mix = self.lab, later.sides[1]
+        blame = find_culprits(lab, self.judge, self.good, mix, "component")
+        shows(lab, self.judge, bad := lab.stack_of(mix.release), self.end, "release")  # for the report
+        return replace(later, blame=blame, good_stack=self.good, bad_stack=bad)
+
+    def is_mended(self, culprits: Sequence[str], later: Finding) -> bool:
+        """Say whether the bad end's version of these components is shown not to bring the failure."""
+        stack = self._mix(self.good, self.end, culprits)
+        fails = None if stack is None else stack != self.good and self._shows(stack)
+        if fails is None and later.culprit_names:
+            return self.cure(later.culprit_names).result == "cured"
+        return fails is False
+
+    def _mix(self, own: Stack, donor: Stack, components: Sequence[str]) -> Stack | None:
+        """Take components from the donor, with what they link. None if that leaves nothing of the release."""
+        runs = [*self.lab.runs(own), *self.lab.runs(donor)]
+        groups = swap_groups(*self.lab.packages.fetch_pair(own.release, donor.release), runs)
+        swapped = groups.with_required(components)
+        if set(swapped) > set(components) and groups.in_use(builds=False) & groups.requires.keys() <= set(
+            swapped
+        ):
+            return None
+        return replace(own, donor=donor.release, swapped=swapped) if swapped else own
+
+    def _shows(self, stack: Stack) -> bool | None:
+        lab, judge = self.lab, self.judge
+        while not lab.settings.deterministic:
+            seen = tally(lab, judge, self.end)
+            if (
+                seen.failures >= _FAILURES_AT_THE_END
+                or seen.untestable
+                or seen.runs >= lab.settings.passes_to_clear
+            ):
+                break
+            lab.run(self.end, "release")
+        while (fails := stack == self.end or shows(lab, judge, stack, self.end, "component")) is True:
+            if is_lasting(lab, judge, self.good, stack, "component"):
+                return True
+        require_steady(lab, judge, self.good, "component")
+        return fails
+
+
+def _ended(cure: Cure, passes: bool, others: Sequence[Outcome]) -> Cure:
+    """Complete the record of a bad end that no longer shows the target."""
+    if passes:
+        return replace(cure, result="cured")
+    if not others:
+        return replace(cure, detail="that mix would not load")
+    other = others[-1]
+    detail = ": ".join(filter(None, (other.name, other.signature)))
+    return replace(
+        cure, result="not_possible" if other.name in UNTESTABLE else "fails_otherwise", detail=detail
+    )
