@@ -6,9 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
+from bisect_rocm.outcomes.baseline import Baseline
 from bisect_rocm.outcomes.deciding_line import DecidingLines
+from bisect_rocm.outcomes.failing_tests import failing_tests, outside_reports, ran_every_test
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
-from bisect_rocm.outcomes.scan import scan
+from bisect_rocm.outcomes.reader import read_lines
+from bisect_rocm.outcomes.scan import scan, scan_blocks
+from bisect_rocm.outcomes.suite import Suite, read_suite
 
 
 def check_patterns(patterns: Sequence[str]) -> None:
@@ -47,26 +51,50 @@ def classify(
     if exit_code is not None and exit_code < 0:
         exit_code = 128 - exit_code
     found = scan(log, [re.compile(pattern) for pattern in patterns])
-    seen = DecidingLines(found, exit_code, baseline, own_baseline=baseline == log)
+    good = Baseline(baseline, log)
+    whole = DecidingLines(found, exit_code, good)
 
     if exit_code == 125 and not timed_out:
-        return seen.stated("skip")
+        return whole.stated("skip")
     if building:
-        return _build_step(seen, timed_out, oom_killed)
-    return (
-        seen.find("gpu_fault")
+        return _build_step(whole, timed_out, oom_killed)
+    has_tests = found.test_failed or (found.test_begun and (exit_code != 0 or timed_out))
+    suite = read_suite(read_lines(log)) if has_tests else Suite()
+    tests = failing_tests(suite, log)
+    seen = whole
+    if tests:
+        # The tests account for the exit status, unless a signal or a time limit gave it.
+        status = exit_code if exit_code == 124 or 128 < (exit_code or 0) < 160 or suite.running else 0
+        whole = DecidingLines(found, status, good)
+        seen = DecidingLines(scan_blocks(outside_reports(read_lines(log), suite)), status, good)
+
+    ending = (
+        (None if any(test.name == "gpu_fault" for test in tests) else whole.find("gpu_fault"))
         or _stopped(seen, timed_out, oom_killed)
-        or seen.find("no_gpu")
+        or whole.find("no_gpu")
         or seen.find("oom")
         or _crash(seen)
         or _killed(seen, oom_killed)
         or seen.find("build_error")
         or seen.find("environment")
-        or seen.find("nan")
-        or _error(seen, bad_patterns)
-        or _unmet(seen, good_patterns)
-        or seen.stated("pass")
     )
+    new_nans, usual_nans = seen.nans()
+    others = [*tests, *new_nans, *_matched(whole, bad_patterns)]
+    error = None if ending or (tests and not suite.running) else _error(seen)
+    if error is None and not ending and not tests:
+        error = _unmet(whole, good_patterns)
+    if error and error.line and any(each.line == error.line for each in others):
+        error = None
+    ending, error = (each and seen.located(each, suite.running) for each in (ending, error))
+    failures = [each for each in (ending, *others, error, *usual_nans) if each]
+    if not failures:
+        return seen.stated("pass")
+    return replace(failures[0], also=tuple(failures[1:]), finished=ran_every_test(suite, good))
+
+
+def _matched(seen: DecidingLines, bad_patterns: Sequence[str]) -> list[Outcome]:
+    hits = seen.scan.user
+    return [seen.outcome("bad-pattern", hits[p], f"output matches {p}") for p in bad_patterns if p in hits]
 
 
 def _build_step(seen: DecidingLines, timed_out: bool, oom_killed: bool | None) -> Outcome:
@@ -111,10 +139,7 @@ def _crash(seen: DecidingLines) -> Outcome | None:
     return seen.placed(message) if message.signature == "Aborted" else message
 
 
-def _error(seen: DecidingLines, bad_patterns: Sequence[str]) -> Outcome | None:
-    for pattern in bad_patterns:
-        if hit := seen.scan.user.get(pattern):
-            return seen.outcome("bad-pattern", hit, f"output matches {pattern}")
+def _error(seen: DecidingLines) -> Outcome | None:
     if error := seen.find("error"):
         return seen.raised(error)
     return seen.last_words("exit-status") if seen.exit_code else None

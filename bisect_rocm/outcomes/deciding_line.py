@@ -3,29 +3,30 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
+from itertools import islice, takewhile
 
-from bisect_rocm.outcomes.outcome import Outcome
+from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.launchers import footer_lines, split_rank
+from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.pattern import search
-from bisect_rocm.outcomes.reader import read_lines
+from bisect_rocm.outcomes.places import dumped_test, got_as_far_as, raised_at
 from bisect_rocm.outcomes.rules import Rule, load_rules
-from bisect_rocm.outcomes.scan import TAIL, Hit, Scan, excerpt, scan, shown
-from bisect_rocm.outcomes.signature import crash_site, shape_of, signature_of
+from bisect_rocm.outcomes.scan import Hit, Scan, excerpt, shown
+from bisect_rocm.outcomes.signature import crash_site, signature_of
 
 _LAST_WORDS = 5  # a fatal message may be followed by a few lines of detail
 _PASS_EXCERPT = 5
+_USUAL_NAN = "where the good end prints one too"
+_NEW_NAN = "where the good end prints none"
 
 
 class DecidingLines:
     """The lines of one scanned log, from which each outcome's deciding line is picked."""
 
-    def __init__(self, found: Scan, exit_code: int | None, baseline: Path | None, own_baseline: bool) -> None:
-        """Take a scan. `own_baseline` marks a run of the good end itself, which excuses its warnings."""
+    def __init__(self, found: Scan, exit_code: int | None, baseline: Baseline) -> None:
         self.scan = found
         self.exit_code = exit_code
-        self._baseline = None if own_baseline else baseline
-        self._own_baseline = own_baseline
+        self._baseline = baseline
         self._rules = load_rules()
 
     def find(self, name: str) -> Outcome | None:
@@ -50,7 +51,65 @@ class DecidingLines:
         """Name a failure that no rule explains by its last fatal-looking message, if there is one."""
         if hit := self._last_message(_LAST_WORDS, crashed=rule_id == "sigabrt"):
             return self.outcome(rule_id, hit, signature_of(hit.line))
+        if rule_id == "exit-status" and (hit := self._parting_line()):
+            return self.outcome("last-message", hit, signature_of(split_rank(hit.line)[1]))
         return self.stated(rule_id, self._rules.by_id[rule_id].signature or f"exit code {self.exit_code}")
+
+    def nans(self) -> tuple[list[Outcome], list[Outcome]]:
+        """Return the first NaN that the good end does not print, and the first that it does, if any."""
+        good = self._baseline
+        new: list[Outcome] = []
+        usual: list[Outcome] = []
+        for rule in self._rules.by_id.values():
+            if rule.outcome == "nan":
+                for kind, hit in self._hits(rule).items():
+                    known = good.is_own or kind in good.scan.hits.get(rule.id, ())
+                    (usual if known else new).append(self.outcome(rule.id, hit))
+                if last := self._at_end(rule):
+                    new.append(self.outcome(rule.id, last))
+        if new and any(good.scan.hits.get(rule) for rule in ("nan-value", "nan-report")):
+            new[0] = replace(new[0], place=_NEW_NAN)
+        return new[:1], [replace(nan, place=_USUAL_NAN) for nan in usual[:1]]
+
+    def located(self, failure: Outcome, running_test: str) -> Outcome:
+        """Give a place to a failure whose words could be those of many bugs."""
+        if means_no_gpu_code(failure) or not (
+            failure.name in ("gpu_fault", "hang", "segfault")
+            or search(self._rules.generic, failure.signature)
+        ):
+            return failure
+        if test := running_test or dumped_test(self.scan.tail):
+            return replace(failure, place=f"in {test}")
+        if failure.name in ("segfault", "abort") and crash_site(self.scan.tail):
+            return failure  # its signature says where
+        if failure.signature == "Aborted" and self._baseline.exists and (hit := self._parting_line()):
+            return replace(failure, place=f"after {signature_of(hit.line)}")
+        before = self._before(failure)
+        return replace(
+            failure, place=raised_at(before, failure.line) or got_as_far_as(before, self._baseline)
+        )
+
+    def _before(self, failure: Outcome) -> list[str]:
+        """Return what the program printed before the deciding line, or all if none decided."""
+        lines = [line for index, line in enumerate(self.scan.tail) if index not in self._footer]
+        if not failure.line or failure.name in ("segfault", "abort", "hang"):
+            return lines
+        places = [index for index, line in enumerate(lines) if shown(line) == failure.line]
+        if places:
+            return lines[: places[-1 if failure.rule == "exception" else 0]]
+        return list(takewhile(failure.line.__ne__, failure.excerpt))
+
+    def _parting_line(self) -> Hit | None:
+        """Return the program's last line, if only a failed run prints it or a launcher stopped at it."""
+        rules, tail = self._rules, self.scan.tail
+        for index in reversed(self._own):
+            line = tail[index]
+            if search(rules.aftermath, line) or not re.search(r"[^\W\d_]{2}", line):
+                continue
+            told = self._baseline.exists or any(later > index for later in self._footer)
+            routine = search(rules.progress + rules.incidental + rules.not_fatal, line)
+            return Hit(line, excerpt(tail, index)) if told and self._is_news(line) and not routine else None
+        return None
 
     def placed(self, crash: Outcome) -> Outcome:
         """Tell a crash that has no message of its own from others, by its stack dump or the line before."""
@@ -77,7 +136,7 @@ class DecidingLines:
 
     def _last_message(self, within: int, crashed: bool) -> Hit | None:
         rules, tail = self._rules, self.scan.tail
-        recent = (index for index in reversed(self._said) if not search(rules.aftermath, tail[index]))
+        recent = (index for index in reversed(self._own) if not search(rules.aftermath, tail[index]))
         for index in islice(recent, within):
             line = tail[index]
             if search(rules.fatal, line) and not search(rules.not_fatal, line) and self._is_news(line):
@@ -100,18 +159,25 @@ class DecidingLines:
         )
 
     def _anywhere(self, rule: Rule) -> Hit | None:
-        if rule.warning and self._own_baseline:
-            return None
+        """Return the rule's first line, or rather the first that the good end does not print too."""
+        hits = list(self._hits(rule).values())
+        return min(hits, key=lambda hit: len(hits) > 1 and not self._is_news(hit.line), default=None)
+
+    def _hits(self, rule: Rule) -> dict[str, Hit]:
         hits = self.scan.hits.get(rule.id, {})
-        return next(
-            (hit for shape, hit in hits.items() if not rule.warning or shape not in self._usual), None
-        )
+        if not rule.warning:
+            return hits
+        return {
+            kind: hit for kind, hit in hits.items() if not self._baseline.is_own and self._is_news(hit.line)
+        }
 
     def _at_end(self, rule: Rule) -> Hit | None:
         if rule.anywhere or self.exit_code == 0 or not rule.patterns:
             return None
         tail = self.scan.tail
-        for index in self._said if rule.first else reversed(self._said):
+        # A launcher may say how its child died, but the words of an error must be the program's.
+        lines = self._own if rule.outcome in ("error", "environment", "nan") else self._said
+        for index in lines if rule.first else reversed(lines):
             if (match := rule.match(tail[index])) and self._is_news(tail[index]):
                 if rule.outcome == "environment" and self._outlived(index):
                     return None
@@ -130,7 +196,7 @@ class DecidingLines:
         if self.exit_code in (126, 127):
             return False
         errors = [r for r in self._rules.by_id.values() if r.outcome == "error"]
-        later = [self.scan.tail[i] for i in self._said if i > index]
+        later = [self.scan.tail[i] for i in self._own if i > index]
         for line in later:
             if "was the direct cause of" in line or "During handling of the above" in line:
                 return False
@@ -141,7 +207,7 @@ class DecidingLines:
         return False
 
     def _is_news(self, line: str) -> bool:
-        return not self._usual or shape_of(line) not in self._usual
+        return not self._baseline.prints(line)
 
     @cached_property
     def _said(self) -> list[int]:
@@ -149,10 +215,10 @@ class DecidingLines:
         return [i for i, line in enumerate(self.scan.tail) if not search(self._rules.harmless, line)]
 
     @cached_property
-    def _usual(self) -> frozenset[str]:
-        """What the good end prints too: its start, its end and its warnings."""
-        if self._baseline is None:
-            return frozenset()
-        good = scan(self._baseline)
-        start = map(shape_of, islice(read_lines(self._baseline), TAIL))
-        return frozenset(start).union(map(shape_of, good.tail), *good.hits.values())
+    def _footer(self) -> set[int]:
+        return footer_lines(self.scan.tail)
+
+    @cached_property
+    def _own(self) -> list[int]:
+        """Those of them that the program itself printed."""
+        return [index for index in self._said if index not in self._footer]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bisect_rocm.outcomes.rules import load_rules
+from bisect_rocm.outcomes.signature import signature_of
 
 UNTESTABLE = frozenset({"no_gpu", "build_error", "environment", "skip"})
 
@@ -44,12 +45,16 @@ def same_failure(a: Outcome, b: Outcome) -> bool:
         return False
     if a.test and b.test:
         return a.test == b.test
+    if a.test or b.test:
+        return _is_unnamed(a, b) or _is_unnamed(b, a) or _lack_the_same_code(a, b)
     if a.place and b.place and a.place != b.place:
         return False
     if a.name == b.name and (a.name in ("nan", "hang", "slow", "no_gpu") or a.signature == b.signature):
         return True
     if (a.name in UNTESTABLE) != (b.name in UNTESTABLE):
         return False
+    if _is_unworded(a, b) or _is_unworded(b, a):
+        return True
     # A family crosses outcomes: missing GPU code aborts in one release and raises in the next.
     return (_family(a) != "" and _family(a) == _family(b)) or _explains(a, b) or _explains(b, a)
 
@@ -78,6 +83,22 @@ def may_lack_gpu_code(outcome: Outcome) -> bool:
     """Say whether the failure means missing GPU code, or says too little to rule that out."""
     rule = load_rules().by_id.get(outcome.rule)
     return means_no_gpu_code(outcome) or bool(rule and rule.vague)
+
+
+def _is_unnamed(test: Outcome, other: Outcome) -> bool:
+    """Say whether an outcome is this test's failure, as journals that name no tests have stored it."""
+    if not test.test or other.place or other.rule not in ("exception", "wrong-result", "test-failure"):
+        return False
+    return other.signature in (signature_of(test.test), signature_of(test.line))
+
+
+def _is_unworded(worded: Outcome, other: Outcome) -> bool:
+    """Say whether an outcome may be this last message, read with no good log to show that it is one."""
+    return worded.rule == "last-message" and other.rule == "exit-status" and not (other.line or other.place)
+
+
+def _lack_the_same_code(a: Outcome, b: Outcome) -> bool:
+    return (means_no_gpu_code(a) and _family(a) == _family(b)) or _explains(a, b) or _explains(b, a)
 
 
 def _explains(worded: Outcome, other: Outcome) -> bool:

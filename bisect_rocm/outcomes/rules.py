@@ -47,6 +47,9 @@ class Rules:
     fatal: tuple[Pattern, ...]
     not_fatal: tuple[Pattern, ...]
     progress: tuple[Pattern, ...]
+    launcher: tuple[Pattern, ...]
+    incidental: tuple[Pattern, ...]
+    generic: tuple[Pattern, ...]
 
 
 @cache
@@ -64,7 +67,7 @@ def load_rules() -> Rules:
         entry["exit_codes"] = tuple(entry.get("exit_codes", ()))
         return Rule(**entry)
 
-    lists = ("harmless", "aftermath", "fatal", "not_fatal", "progress")
+    lists = ("harmless", "aftermath", "fatal", "not_fatal", "progress", "launcher", "incidental", "generic")
     return Rules(
         {entry["id"]: rule(entry) for entry in data["rules"]},
         *(tuple(map(pattern, data[key])) for key in lists),

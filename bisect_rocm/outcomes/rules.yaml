@@ -53,11 +53,22 @@ aftermath:
   - '^\s*(?:File "|#\d+ |frame #\d+|at \S+:\d+|Extension modules:|\S+\(\S*\+0x[0-9a-f]+\) ?\[0x|\[[\w.-]+:\d+\] )'
   - '(?:ChildFailed|CalledProcess|EngineDead|ProcessRaised|ProcessExited)(?:Error|Exception)'
   - 'Engine (?:core initialization|process) failed'
-  - 'make(?:\[\d+\])?: \*\*\*'
   - '^\W*(?:Fatal Python error: )?(?:Segmentation fault|Bus error|Illegal instruction|Floating[ -]point exception)\W*$'
   - ': line \d+: +\d+ (?:Bus error|Illegal instruction|Floating point exception|Trace/breakpoint trap)'
-  - '^(?:srun|slurmstepd): error: '
-  - '^(?:mpirun|mpiexec|prterun) (?:noticed|detected)|^Primary job +terminated|^a non-zero exit code'
+
+# What a launcher says of its program's end. Its boxes and its own traceback are found by launchers.py.
+launcher:
+  - '^\W*g?make(?:\[\d+\])?: (?:\*\*\*|Leaving|Entering|Target)|^\S*Makefile\S*: recipe for target|^ninja: build stopped'
+  - '^(?:\[[\d:.T-]+\] )?(?:srun|slurmstepd\S*|salloc|sbatch|aprun|jsrun|flux-job|flux-shell\S*): |^[\d.]+s: (?:job\.exception|flux-shell)'
+  - '^(?:mpirun|mpiexec|prterun|orterun) (?:noticed|detected|has exited)|^Primary job +terminated|^a non-zero exit code'
+  - '^the job to be terminated|^\s*Process name: \[|^\s+Exit code: +\d+$|more process(?:es have| has) sent help message|Set MCA parameter'
+  - '^\[(?:proxy|mpiexec)[:@]|^YOUR APPLICATION TERMINATED|^This typically refers to a problem|^Please see the FAQ page'
+  - 'application called MPI_Abort|^\S+: rank \d+ (?:exited with code|died from signal)'
+  - 'torch[./]distributed[./]elastic|torch/multiprocessing/spawn\.py:\d+\]|\[launch\.py:\d+:\w+\]'
+  - '^Errors while running CTest|^Output from these tests are in|^Use "--rerun-failed|^Total Test time'
+  - '^ERROR conda\.cli\.main_run|^error: Recipe \S+ failed|^npm (?:ERR!|error) |^error: process didn.t exit successfully'
+  - 'Process completed with exit code|^ERROR: Job failed: |^(?:command terminated with exit code|exit status) \d+$'
+  - '^\S+: exit \d+ \([\d.]+ seconds\)|^\s*evaluation failed :\(|^ERROR: InvocationError'
 
 # What an unknown program's last message looks like, and progress lines that only resemble one.
 fatal:
@@ -72,6 +83,17 @@ not_fatal:
 # Lines that show that the run went on.
 progress:
   - '\b(?:step|epoch|iter(?:ation)?|batch|round|trial)\W{1,3}\d|\d ?it/s'
+# Lines that come and go with the release, and so mark no point in a run.
+incidental:
+  - 'warn|deprecat|amdgpu\.ids|\bversion\b|\d\.\d+\.\d|\b(?:rocm|hip)[ :=v-]{0,3}\d+\.\d'
+# Signatures that many bugs share, so that the place of the failure has to tell them apart.
+generic:
+  - '^(?:Aborted|exit code \d+)$'
+  - '^[\w.]*(?:Error|Exception)(?::? at .*|:?(?: \S+){0,2})$'
+  - '\bnot (?:almost |all )?(?:close|equal|true|false|less|greater)\b|\bN [!=<>]=? N\b|\bMismatched elements'
+  - '\b(?:HIP|ROCm|CUDA|\w*BLAS\w*|MIOpen|[NR]CCL|OpenCL|HSA)\W*(?:runtime )?(?:error|failure)|hipError|_STATUS_|miopenStatus'
+  - '\b(?:invalid (?:argument|value|configuration)|(?:unknown|internal|unspecified) error)\b|^terminate called'
+  - '^(?:\W|N\b|error|fatal|tests?|results?|outputs?|check|verification|validation|fail(?:ed|ure)?|mismatch|wrong|incorrect|differs?|do|not|match)+$'
 
 rules:
   # The GPU faulted or hung
@@ -185,6 +207,7 @@ rules:
       - '\bCPU devices? <<found>>'
       - '^\s+(?:raise|if|assert|case|print|warnings\.warn)\b'
       - '^\s*--?\w'
+      - &quoted-source '(?:^|[:>])\s{3,}\S.*\w\(f?["'']'
     cancelled_by: &gpu-in-use
       - 'Created (?:TensorFlow )?device \(?\S*device:GPU:\d'
       - 'offloaded [1-9]\d*/\d+ layers to GPU'
@@ -215,6 +238,7 @@ rules:
     unless:
       - '^\s+(?:raise|if|assert|case)\b'
       - 'Error response from daemon|error gathering device information'
+      - *quoted-source
     cancelled_by: *gpu-in-use
     explanation: The runtime saw no usable GPU.
     hint: Run `bisect-rocm doctor`, and check that this release supports the card and the host's driver.
@@ -407,6 +431,7 @@ rules:
       - '\b(?:signal:?|caught|encountered|Exception:) (?:11\b|segmentation|segfault)'
       - '\bsegfault at [0-9a-f]+ ip'
       - '(?:exit status|Exception) 0xc0000005'
+      - 'make(?:\[\d+\])?: \*\*\* .*(?:Error 139|Segmentation fault)'
       - '\*\*\*Exception: SegFault|\d - \S+ \(SEGFAULT\)'
       - 'task \d+: Segmentation fault|killed by signal: Segmentation'
       - 'terminated by signal SIGSEGV|Segfault encountered|SIGSEGV, segmentation fault|Segmentation fault - invalid memory'
@@ -739,7 +764,7 @@ rules:
   - id: exception
     outcome: error
     patterns:
-      - '(?:^|[\]:)] +|^E +)(?:\w+\.)*(?P<sig>(?-i:[A-Z]\w*(?:Error|Exception)|Exception)(?:: .+|:?\s*$))'
+      - '(?:^|[\]:)] +|[>\]]:|^E +)(?:\w+\.)*(?P<sig>(?-i:[A-Z]\w*(?:Error|Exception)|Exception)(?:: .+|:?\s*$))'
     unless:
       - '(?:ChildFailed|CalledProcess|EngineDead|ProcessRaised|ProcessExited)(?:Error|Exception)'
       - 'Engine (?:core initialization|process) failed'
@@ -791,6 +816,10 @@ rules:
     outcome: error
     explanation: No line matches a --good-pattern.
     hint: If this run was fine, widen the pattern.
+  - id: last-message
+    outcome: error
+    explanation: The program printed this line and ended with a status other than 0.
+    hint: Compare the log with the good end's.
   - id: exit-status
     outcome: error
     explanation: The program ended with a status other than 0.

@@ -2,19 +2,20 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_rocm.outcomes.pattern import Need, Pattern, search
 from bisect_rocm.outcomes.reader import read_blocks, split_lines
 from bisect_rocm.outcomes.rules import Rule, load_rules
-from bisect_rocm.outcomes.signature import shape_of
+from bisect_rocm.outcomes.signature import kind_of
 from bisect_rocm.outcomes.values import SPOTS, find_non_finite
 
 TAIL = 2000  # lines; a crash's message can be followed by a stack dump of every thread of 8 ranks
 _REACH = 1000  # characters read on each side of a hit, which bounds the cost of every regex
-_WARNINGS = 50  # distinct lines kept for a rule, so that one the good end prints hides no other
+_VALUES = 20_000  # lines with a NaN that are read in search of one of another shape
+_KINDS = 50  # distinct lines kept for a rule, so that one the good end prints hides no other
 _BUSY = 100  # candidate lines in a block; at about 20 us each they cost what condensing it does (2 ms)
 _ALIKE = bytes.maketrans(b"23456789", b"11111111")
 # The shell's notice of a crash, run on to a last message that had no newline.
@@ -23,6 +24,9 @@ _TRAILER = re.compile(
     r"|(?<=\S)(?<![\w/.-])[\w/.-]+: line \d+: +\d+ (?:Aborted|Segmentation fault).*"
     r"|(?<=\S) (?:Aborted|Segmentation fault) \(core dumped\)$"
 )
+# Text without which no test runner has reported a failure, or begun a test.
+_TEST_FAILED = ("FAILED", "= FAILURES =", "= ERRORS =", "***Failed")
+_TEST_BEGUN = ("[ RUN ", ".py::", ") ... ", "  Start ", "FAIL: ", "ERROR: test")
 _AROUND = 3
 _SHOWN = 500
 
@@ -40,21 +44,30 @@ class Hit:
 class Scan:
     """What one pass over a log found."""
 
-    hits: dict[str, dict[str, Hit]] = field(default_factory=dict)  # rule id -> shape -> first such line
+    hits: dict[str, dict[str, Hit]] = field(default_factory=dict)  # rule id -> kind -> first such line
     cancelled: set[str] = field(default_factory=set)
     user: dict[str, Hit] = field(default_factory=dict)  # the user's pattern -> its first line
     tail: list[str] = field(default_factory=list)  # no blank lines
+    test_failed: bool = False  # perhaps; these two only spare most logs a second reading
+    test_begun: bool = False
+    values: int = 0  # repeats of a NaN that were read
 
 
 def scan(log: Path, user_patterns: Sequence[re.Pattern[str]] = ()) -> Scan:
+    return scan_blocks(read_blocks(log), user_patterns)
+
+
+def scan_blocks(blocks: Iterable[str], user_patterns: Sequence[re.Pattern[str]] = ()) -> Scan:
     found = Scan()
     last: deque[str] = deque(maxlen=3)
     busy = False
-    for text in read_blocks(log):
+    for text in blocks:
         last.append(text)
         block = _Block(text, condense=busy)
         _find_rules(block, found)
         _find_values(block, found)
+        found.test_failed = found.test_failed or any(word in block.text for word in _TEST_FAILED)
+        found.test_begun = found.test_begun or any(word in block.text for word in _TEST_BEGUN)
         busy = busy or block.visits > _BUSY
         for pattern in user_patterns:
             if pattern.pattern not in found.user:
@@ -156,24 +169,26 @@ def _find_rules(block: _Block, found: Scan) -> None:
 
 
 def _find_rule(rule: Rule, block: _Block, found: Scan) -> None:
-    wanted = _WARNINGS if rule.warning else 1
+    wanted = _KINDS if rule.outcome in ("nan", "error") else 1
     if len(found.hits.get(rule.id, ())) >= wanted:
         return
     for line, start in block.candidates(rule.patterns):
         if match := rule.match(line):
             hits = found.hits.setdefault(rule.id, {})
-            if (shape := shape_of(line)) not in hits:
+            if (shape := kind_of(line)) not in hits:
                 hits[shape] = block.hit(line, start, match)
             if len(hits) >= wanted:
                 return
 
 
 def _find_values(block: _Block, found: Scan) -> None:
-    if "nan-value" in found.hits:
+    hits = found.hits.setdefault("nan-value", {})
+    if len(hits) >= _KINDS or found.values >= _VALUES:
         return
     for line, start in sorted(
         (item for spot in SPOTS for item in block.lines(spot)), key=lambda item: item[1]
     ):
-        if token := find_non_finite(line):
-            found.hits["nan-value"] = {shape_of(line): block.hit(line, start, token)}
-            return
+        if hits and kind_of(line) in hits:
+            found.values += 1
+        elif len(hits) < _KINDS and (token := find_non_finite(line)):
+            hits[kind_of(line)] = block.hit(line, start, token)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _MAX_LENGTH = 240
 
@@ -9,6 +10,7 @@ _PREFIX = re.compile(
     r"""^(?: [\s|>"*]+
       | :\d:\S+\s*:\s*\d+\s*:\s*\d+\ us:(?:\ +\d+\s*:)?         # the HIP runtime's log
       | \[[^\]]{0,80}\d[^\]]{0,80}\]:? | \([^)]{0,60}pid=\d+\)  # ranks, pids and times
+      | <std(?:out|err)>: | \d+:(?=\s)                         # the labels of mpirun and srun
       | \[(?:ERROR|FATAL|CRITICAL)\s*\] | (?:ERROR|CRITICAL)(?=\ \d\d-) | [EF](?:\d{4})?\s
       | (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ | (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\ +(?=\d)
       | (?:time=)?\d[\d:.,/TZ+-]*(?=\s|$)
@@ -53,6 +55,7 @@ _ASSERTION = re.compile(r"Assertion [`'\u2018].+['\u2019] failed|GGML_ASSERT\(.+
 
 _ADDRESS = re.compile(r"0x[0-9a-f]+|(?<![\w.~/+-])[\w.~+-]*/[\w.~/+-]+|(?<![\w.])(?=[a-f]*\d)[0-9a-f]{8,}\b")
 _NUMBER = re.compile(r"\d+(?:\.\d*)?(?:e[-+]?\d+)?|\b(?:nan(?:\(ind\))?|inf(?:inity)?)\b")
+_NOT_FINITE = re.compile(r"\b(?:nan|inf(?:inity)?)\b")
 _FILLER = re.compile(r"[\W_]+")
 
 _PYTHON_FRAME = re.compile(r'\s+File "(?!.*(?:-packages/|/lib/python|<frozen))[^"]*", line \d+ in (\S+)')
@@ -63,6 +66,7 @@ _NATIVE_FRAME = re.compile(
 _BYSTANDER = re.compile(r"lib(?:c|pthread|stdc\+\+|gcc_s|ucs|mpi|open|gfortran|SegFault|asan)")
 
 
+@lru_cache(maxsize=1 << 14)  # a judge asks again for each failing test at every step
 def signature_of(text: str) -> str:
     """Return the text without log prefixes, addresses, paths, line numbers, pids, times and sizes."""
     if assertion := _ASSERTION.search(text):
@@ -95,3 +99,8 @@ def crash_site(tail: Sequence[str]) -> str:
 def shape_of(line: str) -> str:
     """Return the words of a line, with one mark for each value. Two runs print one step in one shape."""
     return _FILLER.sub("", _NUMBER.sub("0", _ADDRESS.sub("0", line[:400].lower())))
+
+
+def kind_of(line: str) -> str:
+    """Return the shape of a line, and which of its values are not finite."""
+    return shape_of(_NOT_FINITE.sub("notfinite", line[:400].lower()))
