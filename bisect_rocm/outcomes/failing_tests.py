@@ -17,7 +17,18 @@ from bisect_rocm.outcomes.values import find_non_finite
 
 MOST_TESTS = 5000  # listed for one run; each takes about 300 bytes of the journal
 _MESSAGE = 160  # characters kept for each test after the first
-_ORDER = ("gpu_fault", "hang", "no_gpu", "oom", "segfault", "abort", "build_error", "environment", "nan", "error")
+_ORDER = (
+    "gpu_fault",
+    "hang",
+    "no_gpu",
+    "oom",
+    "segfault",
+    "abort",
+    "build_error",
+    "environment",
+    "nan",
+    "error",
+)
 _FRACTION = re.compile(r"\d+\.\d+")  # no rule reads one, and without them most messages repeat
 
 

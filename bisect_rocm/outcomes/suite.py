@@ -146,6 +146,7 @@ class _Runner:
 class _Gtest(_Runner):
     _said: list[str] | None = None  # the lines after the test's first "Failure"
     _summary = False
+    _after_failure: frozenset[str] = frozenset()  # the marks since the first failure
 
     def read(self, line: str, at: int) -> bool:
         # A test's output without a newline runs on into the mark.
@@ -153,9 +154,10 @@ class _Gtest(_Runner):
             self._mark(mark[1], mark[2], at)
         elif line[0] == "[" and _GTEST_START.match(line):
             self.suite.cut_short |= self.begun
-            self.begun, self._summary = True, False
+            self.begun, self._summary, self.failures = True, False, 0
         elif line[0] == "[" and _GTEST_END.match(line):
-            self.since, self._summary = at, True
+            self.suite.cut_short |= self._after_failure == {"SKIPPED"}  # --gtest_fail_fast
+            self.since, self._summary, self._after_failure = at, True, frozenset()
             self.end(at)
         elif line.startswith("[  PASSED  ]"):
             self.suite.some_passed |= " 0 tests" not in line
@@ -176,6 +178,8 @@ class _Gtest(_Runner):
             self.since, self._summary = at, False
             self.begin(name)
         else:
+            if self.failures and self.running:
+                self._after_failure |= {word}
             if word == "FAILED" and "." in name:
                 self.fail(name, " ".join(self._said or ()), at)
                 self.suite.reports.append((self.since if self.running or self._said is not None else at, at))
@@ -378,8 +382,9 @@ class _Ctest:
         program.how = result["how"] or result["died"] or ""
         if result["all"]:
             self._left = int(result["all"]) - int(result["done"])
-        self._suite.failed.pop(program.name, None)  # under --repeat, the last try counts
-        if program.how and not program.how.startswith(("Skipped", "Not Run (Disabled)")):
+        if not program.how:
+            self._suite.failed.pop(program.name, None)  # under --repeat, the last try counts
+        elif not program.how.startswith(("Skipped", "Not Run (Disabled)")):
             self._shown = program
 
     def _judge(self, at: int) -> None:

@@ -195,6 +195,11 @@ def test_gtest(read, prefix, exit_code):
     assert (classes(outcome), outcome.finished) == ({"A.throws": "oom", "_/P.gemm/f16_1": "nan"}, True)
 
 
+def test_gtest_that_skips_all_after_a_failure_stopped_at_it(read):
+    skipped = "[  SKIPPED ] _/P.gemm/f16_1 (0 ms)\n[==========] 3 tests from 2 test suites ran.\n"
+    assert not read(GTEST + skipped).finished
+
+
 def test_gtest_that_crashes_or_hangs(read):
     for outcome in (read(GTEST, 139), read(GTEST, 137, timed_out=True), read(GTEST, 3)):
         assert not outcome.finished
@@ -221,6 +226,11 @@ INSIDE = {"blas: A.throws": "oom", "blas: _/P.gemm/f16_1": "nan"}
 def test_ctest(read, before, how, after, tests, finished):
     outcome = read(CTEST.format(before=before, how=how, after=after), 8)
     assert (classes(outcome), outcome.finished) == ({**tests, "slow": "hang"}, finished)
+
+
+def test_a_gtest_that_ctest_runs_alone_keeps_its_name(read):
+    log = CTEST.format(before=prefixed("1: ", GTEST + GTEST_END), how="Failed", after="")
+    assert "A.throws" in classes(read(log.replace("blas", "A.throws"), 8))
 
 
 def test_a_list_that_is_cut_is_not_finished(read):
