@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from bisect_rocm.lab.missing_files import (
     worth_fetching,
 )
 from bisect_rocm.lab.missing_gpu_code import MissingGpuCode
+from bisect_rocm.lab.old_output import OldOutput, did_nothing, drop_build_records
 from bisect_rocm.lab.scripts.command import watched
 from bisect_rocm.lab.workspace import Executed, Workspace
 from bisect_rocm.outcomes import Outcome, classify, may_lack_gpu_code
@@ -70,6 +72,9 @@ class StackSteps:
         self._used: set[str] = set()
         # The files that its first run looked for in vain; None until that run.
         self._absent: list[str] | None = None
+        # Whether the build made nothing, even when it was redone.
+        self.build_was_idle = False
+        self._cmake_caches: list[str] = []
 
     @property
     def is_ready(self) -> bool:
@@ -80,7 +85,10 @@ class StackSteps:
         while True:
             if failure := self.make_ready(request.log):
                 return failure
-            if result := self._attempt(self._own, "run", request):
+            if not self.workspace.rewind():
+                self._resources.progress.say(f"{self.stack}: its folder can't be restored; starting it anew")
+                self._start_over()
+            elif result := self._attempt(self._own, "run", request):
                 return result
 
     def make_ready(self, log: Path) -> StepResult | None:
@@ -88,9 +96,10 @@ class StackSteps:
         while not self.is_ready:
             stack, step = self._steps[self._done]
             timeout = _BUILD_TIME if step in ("setup", "build") else _PROBE_TIME
-            result = self._attempt(
-                stack, step, RunRequest(log=log.with_suffix(f".{step}.log"), timeout=timeout)
-            )
+            request = RunRequest(log=log.with_suffix(f".{step}.log"), timeout=timeout)
+            if not self._done and self._builds():
+                self._cmake_caches += drop_build_records(self.workspace.folder / "work")
+            result = self._build(stack, request) if step == "build" else self._attempt(stack, step, request)
             if result and result.outcome.name != "pass":
                 return result
             if result:
@@ -117,6 +126,54 @@ class StackSteps:
         self.workspace.execute(f"sh {_INSIDE}/facts.sh {shlex.join(libraries)}", log, _PROBE_TIME)
         rows = (line.split("\t") for line in log.read_text(errors="replace").splitlines())
         return {row[0]: row[1] for row in rows if len(row) == 2}
+
+    def _start_over(self) -> None:
+        self.workspace.start_over()
+        self._done, self._cmake_caches = 0, []
+
+    def _builds(self) -> bool:
+        commands = f"{self._resources.options.setup} {self.reproducer.command}"
+        return bool(self.reproducer.build or re.search(r"\b(c?make|ninja)\b", commands))
+
+    def _build(self, stack: Stack, request: RunRequest) -> StepResult:
+        """Build, and do so again without any old output that the build has relied on."""
+        checkpoint = self.workspace.checkpoint
+        before = checkpoint.written()
+
+        def build(env: Mapping[str, str] | None = None) -> tuple[StepResult, bool]:
+            while not (result := self._attempt(stack, "build", replace(request, env=env))):
+                pass
+            written = [path for path, state in checkpoint.written().items() if state != before.get(path)]
+            return result, did_nothing(written, result.executed.loaded.inside)
+
+        result, idle = build()
+        left_out = self._cmake_caches
+        if result.outcome.name == "pass":
+            old = OldOutput(
+                self.workspace.folder, checkpoint.untouched(), self.reproducer.build or "", idle=idle
+            )
+            if idle or old.paths:
+                self._resources.progress.say(
+                    f"{self.stack}: the build may rest on old output; building again"
+                )
+                flags = self._resources.values.env.get("MAKEFLAGS", "")
+                env = {"MAKEFLAGS": f"{flags} --always-make".strip()} if idle else None
+                old.set_aside()
+                result, idle = build(env)
+                while result.outcome.name != "pass" and (needed := old.missed_in(request.log)):
+                    old.put_back(needed)
+                    before = checkpoint.written()
+                    result, idle = build(env)
+                left_out = [*left_out, *sorted(path.removeprefix("work/") for path in old.paths)]
+                old.put_back(old.paths)
+        self.build_was_idle = idle
+        if result.outcome.name == "pass" or not left_out:
+            return result
+        hint = (
+            f"The reproducer's folder holds old build output, such as {left_out[0]}, which this build had to "
+            "do without. Give --build a command that works in a clean folder, with any configuring."
+        )
+        return replace(result, outcome=replace(result.outcome, hint=f"{result.outcome.hint} {hint}".strip()))
 
     def _plan_steps(self) -> list[tuple[Stack, StepName]]:
         start: list[StepName] = ["prepare", "setup"] if self._resources.options.setup else ["prepare"]
@@ -165,8 +222,7 @@ class StackSteps:
             self._files.widen(wider)
             self._absent = None
             if wider.full and step == "run" and self.reproducer.build:
-                # A build may have left out what it could not find.
-                self._done = 0 if self.stack.built_on else len(self._steps) - 1
+                self._start_over()  # a build may have left out what it could not find
             return None
         if step in ("build", "run"):
             self._used.update(executed.loaded.inside)

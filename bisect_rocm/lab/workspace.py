@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 import time
 import zlib
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from bisect_rocm.images.images import Image
 from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.journal.records import Prepared, PreparedPackage
 from bisect_rocm.journal.stack import Stack
+from bisect_rocm.lab.checkpoint import Checkpoint
 from bisect_rocm.lab.loads import LoadedFiles, in_wheel, read_loads, sort_loads
 from bisect_rocm.lab.scripts import command
 from bisect_rocm.processes.local import Exit
@@ -23,11 +25,12 @@ from bisect_rocm.stacks.bases import Bases
 from bisect_rocm.stacks.release_files import ReleaseFiles
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.stacks.stack_tree import Tree, tree_of
-from bisect_rocm.store.files import remove_folder
+from bisect_rocm.store.files import remove_folder, writing
 from bisect_rocm.store.tree import compose, damaged
 
 _LEAST_FREE = 1 << 20
 _ROCMINFO_LIMIT = 40_000
+_CHORE_TIME = 600.0
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,8 @@ class Workspace:
         self._stack: Stack | None = None
         self._session: Session | None = None
         self._outdated = True
-        folder.mkdir()
-        command.lay_out(self.folder)
-        _writable_copy(journal.folder / REPRODUCER, self.folder / "work")
+        self._saved: bool | None = None  # whether the checkpoint was saved; None before the first run
+        self._lay_out()
         self._unwatch = files.watch(self._outdate)
 
     @property
@@ -103,6 +105,22 @@ class Workspace:
             seconds,
             sort_loads(loads, tools, session.roots, f"{session.folder}/work", self._is_foreign),
         )
+
+    def rewind(self) -> bool:
+        """Give the coming run the folders as the first run found them, and say whether that worked."""
+        with writing(self.root):
+            if self._saved is not None:
+                return self._saved and self.checkpoint.restore(self._change_files)
+            if "HOME" not in self.session.env:
+                self.execute(command.LINK_HOME, self.root / "home.log", _CHORE_TIME)
+            self._saved = self.checkpoint.save(self._change_files, remote=bool(self.resources.options.slurm))
+            return True
+
+    def start_over(self) -> None:
+        """Forget all that was done in the stack."""
+        self._leave()
+        remove_folder(self.root)
+        self._lay_out()
 
     def interact(self, body: str) -> int:
         code = self.session.interact(self._script(body, {}))
@@ -154,6 +172,25 @@ class Workspace:
         self._unwatch()
         self._leave()
         remove_folder(self.root)
+
+    def _lay_out(self) -> None:
+        if self.root.exists():
+            raise MachineError(f"{self.root} holds files that this user can't remove. Remove it as root.")
+        self.root.mkdir()
+        command.lay_out(self.folder)
+        mounts = (os.path.join(FOLDER, "work", mount.destination) for mount in self.resources.values.mounts)
+        # On the host a mount is a link, which is restored like any other.
+        points = [os.path.relpath(path, FOLDER) for path in mounts] if self.resources.runner.images else []
+        self.checkpoint = Checkpoint(self.folder, self.journal.folder / REPRODUCER, points)
+        self._saved = None
+
+    def _change_files(self, script: str) -> bool:
+        """Run a script in the stack's folder, with the rights of whoever owns its files."""
+        (self.folder / "files.sh").write_text(script, errors="surrogateescape")
+        code = self.session.run_as_owner("files.sh")
+        if code is None:
+            code = subprocess.run(["/bin/sh", "files.sh"], cwd=self.folder, capture_output=True).returncode
+        return code == 0
 
     def _outdate(self) -> None:
         self._outdated = True
@@ -213,16 +250,6 @@ class Workspace:
         elif damaged(self.resources.store, self.tree.files):
             self.resources.progress.warn("The reproducer writes to its ROCm tree, so each stack gets a copy.")
             self.files.use_copies()
-
-
-def _writable_copy(source: Path, destination: Path) -> None:
-    shutil.copytree(source, destination, symlinks=True)
-    # The image's user may be anyone.
-    for folder, _, names in os.walk(destination):
-        os.chmod(folder, 0o777)
-        for path in (Path(folder, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(path.stat().st_mode | 0o666)
 
 
 def _copy_if_plain(source: str, destination: str) -> None:

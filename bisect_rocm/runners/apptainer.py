@@ -71,11 +71,11 @@ class ApptainerSession(Session):
         self.env = {"HOME": f"{FOLDER}/home"}
         if access.gpus:
             self.env["ROCR_VISIBLE_DEVICES"] = ",".join(str(gpu.index) for gpu in access.gpus)
-        # Holds the container's /tmp and its changes to the image, which last as long as the session.
+        # Holds the container's changes to the image, which last as long as the session.
         self.own = Path(tempfile.mkdtemp(prefix="apptainer-", dir=place.folder.parent))
         self.inherited = {**self.program.env, "APPTAINER_TMPDIR": str(self.own)}
         self.rights: Sequence[str] = AS_USER
-        self.flags = [*runner.flags, "--no-mount", "home", "--pwd", "/", "--workdir", str(self.own)]
+        self.flags = [*runner.flags, "--no-mount", "home", "--pwd", "/", "--workdir", str(place.folder)]
         self.flags += bind(place.folder, FOLDER, writable=True) + bind(place.shared, SHARED, writable=True)
         for path in place.tree_mounts():
             self.flags += bind(str(place.tree), path)

@@ -77,6 +77,9 @@ class DockerRunner(Runner):
         for mount in self.access.mounts:
             destination = os.path.normpath(os.path.join(FOLDER, "work", mount.destination))
             binds.append(_bind(mount.source, destination, mount.writable))
+        if all(bind["Target"] != "/tmp" for bind in binds):
+            (place.folder / "tmp").mkdir(exist_ok=True)
+            binds.append(_bind(place.folder / "tmp", "/tmp", True))
         config = self.client.api.create_host_config(
             mounts=binds,
             devices=[f"{host}:{inside}:rw" for host, inside in devices(self.access.gpus).items()],
@@ -176,6 +179,12 @@ class DockerSession(Session):
             stream = self.api.exec_start(command, tty=tty, socket=True)
             relay(stream, tty, lambda size: self.api.exec_resize(command, size.lines, size.columns))
             return int(self.api.exec_inspect(command)["ExitCode"] or 0)
+
+    def run_as_owner(self, script: str) -> int | None:
+        if os.geteuid() == 0:
+            return None
+        with talking("restoring the working folder"):
+            return 0 if self._shell(f"cd {FOLDER} && exec sh {shlex.quote(script)}") == 0 else 1
 
     def close(self) -> None:
         if self.id and os.geteuid() != 0:

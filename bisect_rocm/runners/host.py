@@ -18,7 +18,7 @@ _DROPPED = frozenset(
     [
         *("HIP_PATH", "HIP_CLANG_PATH", "HIP_ROCCLR_HOME", "HIP_LIB_PATH", "HIP_DEVICE_LIB_PATH", "HSA_PATH"),
         *("DEVICE_LIB_PATH", "ROCM_ROOT", "ROCM_DIR", "ROCBLAS_TENSILE_LIBPATH", "HIPBLASLT_TENSILE_LIBPATH"),
-        *("OCL_ICD_FILENAMES", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"),
+        *("OCL_ICD_FILENAMES", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
         # These count the host's GPUs, of which a run sees only those of --gpu.
         *("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
         "HSA_OVERRIDE_GFX_VERSION",  # the hunt sets the value that it began with
@@ -60,6 +60,7 @@ class HostSession(Session):
         self.roots = (self.rocm,)
         self.env = {
             "HOME": f"{self.folder}/home",
+            "TMPDIR": f"{self.folder}/tmp",
             # A framework installed with `pip --user` must still be found from the fresh home.
             "PYTHONUSERBASE": site.getuserbase(),
             "BISECT_ROCM_SPARE_PYTHON": sys.executable,

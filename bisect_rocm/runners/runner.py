@@ -38,7 +38,8 @@ class Place:
     tree: Path | None
     # Where the tree's releases expect to be installed.
     prefixes: tuple[str, ...] = ()
-    # Writable, and this stack's alone. Its work/ is the working folder, and step/ has a command's traces.
+    # Writable, and this stack's alone. Its work/ is the working folder, tmp/ is for temporary files,
+    # and step/ has a command's traces.
     folder: Path
     shared: Path  # writable, and lasts for the hunt
 
@@ -86,6 +87,13 @@ class Session(ABC):
     @abstractmethod
     def interact(self, script: str) -> int:
         """Run the script on this terminal."""
+
+    def run_as_owner(self, script: str) -> int | None:
+        """Run a sh script of `folder` there, with the right to change every file that commands have left.
+
+        Gives its exit code, or None without running it if this process has that right itself.
+        """
+        return None
 
     @abstractmethod
     def close(self) -> None:

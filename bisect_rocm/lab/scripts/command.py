@@ -67,8 +67,23 @@ BISECT_ROCM_PYTHON=
 export BISECT_ROCM_PYTHON PATH
 tree=$BISECT_ROCM_TREE vendors=$BISECT_ROCM_STACK/opencl
 [ ! -d "$BISECT_ROCM_STACK/venv" ] || unset PYTHONUSERBASE
+# Programs put sockets there, whose paths can't be longer than 107 bytes.
+if [ "$TMPDIR" = "$BISECT_ROCM_STACK/tmp" ] && [ ${#TMPDIR} -gt 50 ] && [ -d "$TMPDIR" ]; then
+    exec 9<"$TMPDIR"
+    [ ! -d /proc/$$/fd/9 ] || TMPDIR=/proc/$$/fd/9
+fi
+[ -n "$BISECT_ROCM_HOME_IS_GIVEN" ] || [ ! -f "$BISECT_ROCM_STACK/home-is-linked" ] ||
+    export HOME="$BISECT_ROCM_STACK/home"
 ulimit -c 0
 cd "$BISECT_ROCM_STACK/work" || exit
+"""
+
+# An image's home folder can't be restored from outside, so runs get one that can, with links to its files.
+LINK_HOME = """
+for path in "$HOME"/* "$HOME"/.[!.]*; do
+    [ "$HOME" = / ] || [ ! -e "$path" ] || ln -s "$path" "$BISECT_ROCM_STACK/home/"
+done
+: >"$BISECT_ROCM_STACK/home-is-linked"
 """
 
 # These put a chain of wrappers in "$@".
@@ -95,6 +110,7 @@ def lay_out(folder: Path) -> None:
     """Fill a stack's folder. The image's user may be anyone; the folder above keeps other users out."""
     for name in ("", "bin", "home", "inside", "opencl"):
         open_folder(folder / name)
+    open_folder(folder / "tmp").chmod(0o1777)
     for name in _SCRIPTS:
         _write(folder / "inside" / name.removesuffix(".txt"), (files(__package__) / name).read_text())
     for name in _SHIELDED:
@@ -141,6 +157,8 @@ def write_script(
     lines += [f"export {name}={quote(value)}" for name, value in user_env.items()]
     for name in _DATA_CACHES:
         lines.append(f'[ -n "${name}" ] || export {name}={quote(f"{session.shared}/{name.lower()}")}')
+    if "HOME" in user_env:
+        lines.append("BISECT_ROCM_HOME_IS_GIVEN=1")
     if session.disposable:
         lines.append("umask 0")  # so that a user who is not the image's can delete the folder
     _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, body, "")))
