@@ -241,9 +241,9 @@ class ReportView:
         """What the hunt can't rule out."""
         finding = self.finding
         if self.began.options.gpu != "none":
-            yield "Every run shared this machine's kernel driver, firmware and hardware, so they may play a part."
+            yield "Every run shared the kernel driver, firmware and hardware, so they may play a part."
         if finding.has_boundary and any(not row.runs for row in self.rows):
-            yield "Releases that were not run could differ: a failure may have ended and come again among them."
+            yield "Releases that were not run could differ: the failure may have ended and come again."
         if self.began.options.deterministic:
             yield "With --deterministic each step had one run, so an intermittent failure would mislead it."
         if finding.partial:

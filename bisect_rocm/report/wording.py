@@ -61,7 +61,8 @@ def _unavailable(finding: Finding) -> str:
         return ""
     older = next(side.release for side in finding.sides if side.release not in finding.suspects)
     count = len(finding.unavailable)
-    return f"after {older}, by {finding.suspects[-1]}; {count} between {'was' if count == 1 else 'were'} not available"
+    verb = "was" if count == 1 else "were"
+    return f"after {older}, by {finding.suspects[-1]}; {count} between {verb} not available"
 
 
 def _not_the_whole_cause(journal: Journal) -> str:
@@ -142,13 +143,13 @@ def _sentence(journal: Journal) -> str:
     verb = "is fixed" if began.seeks_fix else "starts"
     where = culprits and f", {'by' if began.seeks_fix else 'in'} {culprits}"
     since = f"; {finding.last_good} is the last release without it" if finding.last_good else ""
-    if more := _not_the_whole_cause(journal):
-        since += f", and {more}"
+    more = (more := _not_the_whole_cause(journal)) and f", and {more}"
+    since += more
     if finding.levels:
-        return f"{subject} {'goes' if began.seeks_fix else 'comes'} little by little, over ROCm {span(finding.suspects)}{where}."
+        return f"{subject} is a gradual change over ROCm {span(finding.suspects)}{where}."
     if between := _unavailable(finding):
-        when, _, missing = between.partition("; ")
-        return f"{subject} {verb} in a ROCm release {when.replace(',', ' and')}{where}; {missing}{more and f', and {more}'}."
+        when, _, missing = between.replace(",", " and").partition("; ")
+        return f"{subject} {verb} in a ROCm release {when}{where}; {missing}{more}."
     if finding.status == "found":
         return f"{subject} {verb} in ROCm {finding.first_fixed or finding.first_bad}{where}{since}."
     if finding.status == "range":

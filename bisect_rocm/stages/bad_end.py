@@ -140,7 +140,7 @@ class _Check:
         return fresh if fresh.has_boundary else None
 
     def with_culprits(self, later: Finding) -> Finding:
-        """Find the culprits of a later boundary that the first cause covers, against the last good release."""
+        """Find the culprits of a boundary that the first cause covers, against the last good release."""
         lab, mix = self.lab, later.sides[1]
         blame = find_culprits(lab, self.judge, self.good, mix, "component")
         shows(lab, self.judge, bad := lab.stack_of(mix.release), self.end, "release")  # for the report

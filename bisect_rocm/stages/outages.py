@@ -20,7 +20,7 @@ from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import FROZEN, is_failure
 from bisect_rocm.verdicts.judge import Judge
 
-# Runs in a row that a stack which has passed must fail. One that fails half of its runs does in 1 case of 256.
+# Runs in a row that a stack which has passed must fail. At a rate of one half, that is 1 case in 256.
 _STREAK = 8
 # A machine with more outages than this in one hunt is not fit to go on.
 _MOST_OUTAGES = 10
@@ -36,8 +36,9 @@ def require_steady(lab: Lab, judge: Judge, good: Stack, stage: StageName) -> Non
     while streak := _failing_up_to(judge, lab.journal.in_order()):
         if sum(run.stack == good for run in streak) >= _STREAK:
             last = judge.outcome(lab.runs(good)[-1])
+            said = last.line or last.signature or last.name
             reason = (
-                f"{good} passed earlier in the hunt and now always fails ({last.line or last.signature or last.name}), "
+                f"{good} passed earlier in the hunt and now always fails ({said}), "
                 "so something other than ROCm has changed, such as a server, a file or the machine's load."
             )
             lab.discard(Discarded(first=streak[0].number, last=streak[-1].number, reason=reason))

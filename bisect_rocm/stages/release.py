@@ -144,7 +144,7 @@ class _ReleaseSearch:
         return finding.status == "fails_on_good" and self._shows_more(judge)
 
     def _shows_more(self, judge: Judge) -> bool:
-        """Look for a rarer failure of the bad end's own, behind one that both ends have and that can't hide it."""
+        """Look for a rarer failure of the bad end's own, beside one that both ends have."""
         lab, bad = self.lab, self.ends[1]
         while len(runs := lab.runs(bad)) < lab.settings.passes_to_clear and not judge.faults_passes:
             has_room = any(run.went_to_the_end for end in self.ends for run in lab.runs(end))

@@ -64,7 +64,7 @@ def shown_by(runs: Iterable[Run]) -> list[Outcome]:
 
 
 def usual_failures(good: Sequence[Run], bad: Sequence[Run]) -> list[Outcome]:
-    """List the good side's failures that are too frequent for strays, also beside their rate on the bad side."""
+    """List the good side's failures that are no strays, and not much rarer than on the bad side."""
     on_bad = distinct(shown_by(bad))
     by_test = {failure.test: count for failure, count in on_bad}
 

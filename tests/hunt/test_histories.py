@@ -1,0 +1,235 @@
+"""Whole hunts whose reproducer plays a history: does the finding explain the bad end's own failure?
+
+In a script, $blas and $sparse are the places in the range of the releases that those components came from,
+$n is that of the runtime, and $k counts the hunt's runs. The releases are 5.0.0 to 5.7.0.
+"""
+
+import pytest
+
+from bisect_rocm import BisectError, load_report
+
+LIBRARIES = {"n": "libamdhip64.so.5", "blas": "librocblas.so.4", "sparse": "librocsparse.so.1"}
+NAN = "{ echo 'loss: nan'; exit 0; }"
+FAULT = "{ echo 'Memory access fault by GPU node-1'; kill -ABRT $$; }"
+DOWN = "{ echo 'requests.exceptions.HTTPError: 503 Server Error'; exit 1; }"
+
+
+@pytest.fixture
+def play(hunt, tmp_path):
+    def play(script, places=range(8), **options):
+        trees = {f"5.{place}.0": tmp_path / f"release-{place}" for place in places}
+        for place, tree in zip(places, trees.values(), strict=True):
+            (tree / "lib").mkdir(parents=True)
+            for library in LIBRARIES.values():
+                (tree / "lib" / library).write_text(f"{place}\n")
+        head = [f"read {name} <$ROCM_PATH/lib/{library}" for name, library in LIBRARIES.items()]
+        head += [f"echo >>{tmp_path}/runs; k=$(wc -l <{tmp_path}/runs)"]
+        reproducer = hunt.script("play.sh", "\n".join(("#!/bin/bash", *head, script, "exit 0")))
+        options = {"good": "5.0", "bad": list(trees)[-1], "source": "dir", "release": trees} | options
+        report = hunt(reproducer=reproducer, **options)
+        return report | {"text": (hunt.out / "report.md").read_text().replace("\\", "")}
+
+    return play
+
+
+def suite(**failing):
+    """A script that prints as pytest does. Each test fails where its condition holds."""
+    lines = ["echo 'collected 9 items'; bad=0"]
+    lines += [
+        f"(({when})) && {{ echo 'FAILED test_x.py::{name} - assert 0.3 < 0.001'; bad=$((bad + 1)); }}"
+        for name, when in failing.items()
+    ]
+    passed = "echo '===== 9 passed in 0.4s ====='; exit 0"
+    return "\n".join(
+        (*lines, f"((bad)) || {{ {passed}; }}", 'echo "===== $bad failed, 5 passed in 0.4s ====="; exit 1')
+    )
+
+
+def others(report):
+    """The transitions, as (release, components, tests, whether it is a cause that the bad end has)."""
+    listed = report["transitions"]
+    return [
+        (t["release"], t["components"], [n[11:] for n in t["tests"]], t["breaks_bad_end"]) for t in listed
+    ]
+
+
+# name: (script, the first bad release, its components, the check on the bad end, the transitions)
+CAUSES = {
+    "one cause": (
+        f"((blas >= 3)) && {NAN}",
+        "5.3.0",
+        ["rocblas"],
+        "cured",
+        [("5.3.0", ["rocblas"], [], None)],
+    ),
+    "an earlier cause has ended": (
+        f"((blas >= 1 && blas <= 4 || sparse >= 6)) && {NAN}",
+        "5.6.0",
+        ["rocsparse"],
+        "cured",
+        None,
+    ),
+    "one cause ends as the next begins": (
+        f"((blas >= 1 && blas <= 4 || sparse >= 5)) && {NAN}",
+        "5.5.0",
+        ["rocsparse"],
+        "cured",
+        [("5.1.0", ["rocblas"], [], False), ("5.5.0", ["rocsparse"], [], None)],
+    ),
+    "two causes overlap": (
+        f"((blas >= 1 && blas <= 5 || sparse >= 4)) && {NAN}",
+        "5.4.0",
+        ["rocsparse"],
+        "cured",
+        [("5.1.0", ["rocblas"], [], False), ("5.4.0", ["rocsparse"], [], None)],
+    ),
+    "both causes last": (
+        f"((blas >= 2 || sparse >= 5)) && {NAN}",
+        "5.2.0",
+        ["rocblas"],
+        "cured",
+        [("5.2.0", ["rocblas"], [], None), ("5.5.0", ["rocsparse"], [], True)],
+    ),
+    "one component breaks twice": (
+        f"((blas >= 1 && blas <= 4 || blas >= 6)) && {NAN}",
+        "5.6.0",
+        ["rocblas"],
+        "cured",
+        None,
+    ),
+    "the old component can't load on the bad end": (
+        f"((n == 7 && blas < 7)) && {{ echo 'x: symbol lookup error: undefined symbol: old'; exit 127; }}\n"
+        f"((blas >= 3)) && {NAN}",
+        "5.3.0",
+        ["rocblas"],
+        "not_possible",
+        None,
+    ),
+    "a known failing test hides no new one": (
+        suite(test_old="1", test_new="sparse >= 4"),
+        "5.4.0",
+        ["rocsparse"],
+        "cured",
+        [("5.4.0", ["rocsparse"], ["test_new"], None)],
+    ),
+    "a flaky test is not the target": (
+        suite(test_flaky="k % 3 == 2", test_new="sparse >= 4"),
+        "5.4.0",
+        ["rocsparse"],
+        "cured",
+        [("5.4.0", ["rocsparse"], ["test_new"], None)],
+    ),
+    "a test that starts to fail later is a transition": (
+        suite(test_a="blas >= 2", test_b="sparse >= 5"),
+        "5.2.0",
+        ["rocblas"],
+        "cured",
+        [("5.2.0", ["rocblas"], ["test_a"], None), ("5.5.0", ["rocsparse"], ["test_b"], None)],
+    ),
+    "a NaN that runs survive is not what ends the bad end": (
+        "((blas >= 2)) && echo 'grad_norm: nan'; ((sparse >= 5)) && { echo 'AssertionError: too low'; exit 1; }",
+        "5.5.0",
+        ["rocsparse"],
+        "cured",
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize(("script", "release", "components", "cure", "changes"), CAUSES.values(), ids=CAUSES)
+def test_the_finding_leads_with_what_breaks_the_bad_end(play, script, release, components, cure, changes):
+    report = play(script)
+    assert (report["status"], report["first_bad"], report["components"]) == ("found", release, components)
+    assert report["cure"] == cure
+    assert changes is None or others(report) == changes
+    assert ("has another cause too" in report["text"]) == any(t[3] for t in others(report))
+
+
+def test_a_second_cause_is_found_where_the_releases_between_are_not_looked_at(play):
+    report = play(f"((blas >= 1 && blas <= 4 || sparse >= 6)) && {NAN}", deterministic=True)
+    assert (report["first_bad"], report["components"], report["cure"]) == ("5.6.0", ["rocsparse"], "cured")
+    assert others(report)[0] == ("5.1.0", ["rocblas"], [], False)
+
+
+@pytest.mark.parametrize(("first", "last"), [(2, 4), (2, 9), (3, 8), (5, 12), (14, 20)])
+@pytest.mark.parametrize("outage", [DOWN, FAULT], ids=["in its own words", "like the bug"])
+def test_an_outage_that_passes_does_not_change_the_answer(play, outage, first, last):
+    report = play(f"((k >= {first} && k <= {last})) && {outage}\necho loaded; ((blas >= 5)) && {FAULT}")
+    assert (report["first_bad"], report["components"]) == ("5.5.0", ["rocblas"])
+    assert report["target"]["outcome"] == "gpu_fault"
+
+
+@pytest.mark.parametrize("start", [2, 5])
+def test_a_lasting_outage_stops_the_hunt_and_it_can_be_resumed(play, hunt, cli, tmp_path, start):
+    script = f"((k >= {start})) && [ ! -e {tmp_path}/mended ] && {DOWN}\n((blas >= 5)) && {FAULT}"
+    with pytest.raises(BisectError, match=r"passed earlier in the hunt and now always fails \(.*503"):
+        play(script)
+    stopped = load_report(hunt.out)
+    assert stopped["status"] == "inconclusive" and "now always fails" in stopped["reason"]
+    (tmp_path / "mended").touch()
+    report = cli("resume", hunt.out).report
+    assert (report["first_bad"], report["components"]) == ("5.5.0", ["rocblas"])
+    assert not any("error" in release["outcomes"] for release in report["releases"])
+
+
+@pytest.mark.parametrize("when", ["1", "k % 3"], ids=["always", "often"])
+def test_without_a_gpu_a_good_end_that_fails_does_not_point_at_the_hardware(play, when):
+    report = play(f"(({when})) && {FAULT}")
+    assert report["status"] == "fails_on_good"
+    assert not any(word in report["text"] for word in ("hardware", "kernel driver"))
+
+
+def test_a_search_for_a_fix_says_which_failure_ends_where(play):
+    script = f"((n < 2)) && {FAULT}\n((sparse < 5)) && {{ echo 'RuntimeError: no plan'; exit 1; }}"
+    report = play(script, good="5.7", bad="5.0")
+    assert (report["first_fixed"], report["components"]) == ("5.5.0", ["rocsparse"])
+    assert (report["target"]["outcome"], report["cure"]) == ("error", "still_fails")
+    assert "GPU fault ends in 5.2.0" in report["text"]
+
+
+def test_a_fix_of_one_test_is_found_while_others_fail(play):
+    script = suite(test_old="1", test_mine="blas < 3", test_other="sparse >= 2 && sparse <= 5")
+    report = play(script, good="5.7", bad="5.0")
+    assert (report["first_fixed"], report["tests"]) == ("5.3.0", ["test_x.py::test_mine"])
+
+
+def test_releases_that_were_not_there_are_in_the_headline(play):
+    report = play(f"((blas >= 3)) && {NAN}", places=(0, 1, 4), deterministic=True)
+    assert report["unavailable"] == ["5.1.1", "5.1.3", "5.2.0", "5.2.1", "5.2.3", "5.3.0", "5.3.2", "5.3.3"]
+    assert (
+        "after 5.1.0 and by 5.4.0, in rocblas; 8 between were not available" in report["text"].split("\n")[0]
+    )
+
+
+# name: (what is printed, the pattern, the suspects, what the report says)
+METRICS = {
+    "an exact count": ("ops: $((1082 + 2 * (n >= 5)))", r"ops: (\d+)", ["5.5.0"], "The rise in ops"),
+    "a rate": ("images: $((n >= 5 ? 800 : 1000))", r"images: (\d+)", ["5.5.0"], "The drop in images"),
+    "a time": ("time: $((n >= 5 ? 30 : 20))", r"time: (\d+)", ["5.5.0"], "The slowdown"),
+    "one row of several": (
+        "| pp2048 | $(((n >= 5 ? 1720 : 1880) + k % 5)).50 t/s\n| tg512 | 19.4$((k % 7)) t/s",
+        r"([\d.]+) t/s",
+        ["5.5.0"],
+        "The drop in pp2048",
+    ),
+    "a drift": (
+        "size: $((1000 + 20 * (n < 2 ? 0 : n - 1) + k % 2))",
+        r"size: (\d+)",
+        ["5.2.0", "5.3.0", "5.4.0", "5.5.0", "5.6.0", "5.7.0"],
+        "5.3.0: 104",
+    ),
+    "a step within a drift": (
+        "size: $((1000 + 5 * n + 90 * (n >= 6)))",
+        r"size: (\d+)",
+        ["5.6.0"],
+        "rise in size",
+    ),
+}
+
+
+@pytest.mark.parametrize(("printed", "pattern", "suspects", "words"), METRICS.values(), ids=METRICS)
+def test_metrics(play, printed, pattern, suspects, words):
+    report = play(f'echo "{printed}"', metric=pattern, no_components=True)
+    assert (report["status"], report["suspects"]) == ("range" if suspects[1:] else "found", suspects)
+    assert words in report["text"]
+    assert ("slowdown" in report["text"]) == ("time" in pattern)
