@@ -21,7 +21,7 @@ from bisect_rocm.lab.freezes import account_for_freezes
 from bisect_rocm.lab.open_resources import drafted, open_resources, reopen_resources
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
-from bisect_rocm.report import write_reports
+from bisect_rocm.report import remember_private, write_reports
 from bisect_rocm.reproducer import snapshot
 from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.stacks.resources import Resources
@@ -118,6 +118,7 @@ def _pursue(resources: Resources, journal: Journal, answered: Answered, *, resum
     lab = hunt_lab(resources, journal)
     how_to_resume = f"Nothing is lost. Go on with: bisect-rocm resume {shlex.quote(str(journal.folder))}"
     try:
+        remember_private(journal)
         if (journal.folder / _PARTIAL).is_dir():
             (journal.folder / _PARTIAL).rename(journal.folder / REPRODUCER)
         if not (journal.folder / REPRODUCER).is_dir():

@@ -98,7 +98,7 @@ def target_of(
         return tuple(outcome for outcome, _ in distinct(outcomes)) if telling else ()
     usual = usual_failures(good, runs)
     shown = list(filter(None, (without(failures, usual) for failures in shown))) or shown
-    shown = _unplaced([without(failures, survived) or failures for failures in shown])
+    shown = _unplaced([_weightiest(without(failures, survived) or failures) for failures in shown])
     # A flaky test beside a steady one is left out, since the steady one accounts for every run.
     target: list[Outcome] = []
     while shown:
@@ -108,13 +108,20 @@ def target_of(
     return tuple(target)
 
 
+def _weightiest(failures: list[Outcome]) -> list[Outcome]:
+    """Keep a run's failing tests, or else its first failure, of which the rest may be mere consequences."""
+    return [each for each in failures if each.test] if failures[0].test else failures[:1]
+
+
 def _unplaced(shown: list[list[Outcome]]) -> list[list[Outcome]]:
     """Forget the place of a failure that strikes at several, as one from damaged memory does."""
     placed = [each for failures in shown for each in failures if each.place and not each.test]
 
     def wanders(failure: Outcome) -> bool:
         anywhere = replace(failure, place="")
-        return any(other.place != failure.place and same_failure(anywhere, other) for other in placed)
+        elsewhere = (other for other in placed if other.place != failure.place)
+        # A NaN's place says only whether the good end prints one there too.
+        return failure.name != "nan" and any(same_failure(anywhere, other) for other in elsewhere)
 
     return [
         [replace(each, place="") if each.place and wanders(each) else each for each in failures]
