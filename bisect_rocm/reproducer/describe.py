@@ -11,13 +11,11 @@ from typing import Literal
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.records import Reproducer
 from bisect_rocm.options import Options
+from bisect_rocm.reproducer.imports import imported_modules
 from bisect_rocm.reproducer.snapshot import SOURCE_SUFFIXES, commands_of, is_code, text_of
 
 # vLLM imports torch, so it comes first.
 _FRAMEWORKS = ("vllm", "torch", "tensorflow", "jax")
-_IMPORT = re.compile(
-    r"""(?:^|[;:"'])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import\b|import[ \t]+([\w., \t]+))""", re.M
-)
 _LINKED = {
     **{name: name for name in ("rocblas", "hipblas", "hipblaslt", "rocsparse", "hipsparse", "rocsolver")},
     **{name: name for name in ("hipsolver", "rocfft", "hipfft", "rocrand", "hiprand", "rccl")},
@@ -35,20 +33,15 @@ def describe_reproducer(options: Options, files: dict[str, Path]) -> Reproducer:
     kind, command, build = _recipe(path, texts.get(path.name, ""), options)
     everything = "\n".join((*texts.values(), commands, build or ""))
     # A project's folder often has Python bindings for a framework that its test never touches.
-    in_use = (
-        everything if kind != "folder" or re.search(r"python|pytest|torchrun|\.(py|sh)\b", command) else ""
-    )
-    imported = {
-        name.split()[0].split(".")[0]
-        for match in _IMPORT.finditer(in_use)
-        for name in (match[1] or match[2]).split(",")
-        if name.strip()
-    }
+    in_use = texts if kind != "folder" or re.search(r"python|pytest|torchrun|\.(py|sh)\b", command) else {}
+    command = " ".join((command, *map(shlex.quote, options.args)))
+    started = "\n".join((options.setup or "", build or "", command))
+    imported = imported_modules(started, in_use, None if kind == "folder" else path.name)
     return Reproducer(
         name=path.name,
         kind=kind,
         framework=next((name for name in _FRAMEWORKS if name in imported), None),
-        command=" ".join((command, *map(shlex.quote, options.args))),
+        command=command,
         build=build,
         mentions=_mentions(everything),
     )
