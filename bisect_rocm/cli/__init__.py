@@ -53,6 +53,9 @@ def _options(
 
 
 def main() -> None:
+    # Python fixes the encoding of arguments and paths as it starts, so only a new start can mend ASCII.
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # nohup's wish to outlive the terminal stands.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
