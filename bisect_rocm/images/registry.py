@@ -17,6 +17,7 @@ from docker.errors import DockerException
 from bisect_rocm.errors import MachineError, Unavailable
 from bisect_rocm.images.references import HUB, is_loopback, parse_reference
 from bisect_rocm.net.http import Http, Reply
+from bisect_rocm.net.refusals import is_page, refused
 
 _MANIFESTS = {
     "Accept": "application/vnd.docker.distribution.manifest.v2+json, "
@@ -78,6 +79,7 @@ class Registry:
             )
             reply = send()
         name = f"{self._host}/{repository}"
+        self._require_own(reply)
         if reply.status in (401, 403):
             raise Denied(
                 f"{name} does not exist, or needs a login. Check it, or run `docker login {self._host}`."
@@ -88,6 +90,15 @@ class Registry:
         if reply.status == 400:
             raise MachineError(f"{self._host} answered 400 for {path}. Check that it is an image registry.")
         return reply
+
+    def _require_own(self, reply: Reply) -> None:
+        """Raise if a proxy or a portal answered. A registry speaks JSON, and names a way to log in."""
+        page = is_page(reply.body) or (not reply.body and "html" in reply.headers.get("Content-Type", ""))
+        own = reply.body.lstrip().startswith(b"{") or "WWW-Authenticate" in reply.headers
+        if reply.status in (401, 403) and (page or not own):
+            raise refused(self._host, str(reply.status))
+        if reply.status == 200 and page:
+            raise refused(self._host, "with a web page")
 
     def _answer(self, challenge: str, repository: str) -> dict[str, str]:
         login = _login(self._host)
@@ -113,6 +124,8 @@ class Registry:
                     f"{self._host} refused the stored login of {login[0]}. "
                     f"Run `docker login {self._host}`, or `docker logout {self._host}` to go without."
                 )
+            if reply.status == 403:
+                self._require_own(reply)
             if reply.status != 200:
                 return {}
             answer = json.loads(reply.body)

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import urljoin, urlsplit
 
 import requests
 import urllib3
@@ -20,11 +21,13 @@ from requests.adapters import HTTPAdapter
 
 from bisect_rocm.errors import BisectError, MachineError, Transient, Unavailable, UsageError
 from bisect_rocm.limits import INDEX_LIMIT
+from bisect_rocm.net.refusals import Doubt, doubtful_answer, refused
 from bisect_rocm.net.retry import ATTEMPTS, Busy, Unreachable, retrying, stall_time
 from bisect_rocm.parallel import pause
 from bisect_rocm.progress import Progress
 
 _PIECE = 1 << 16
+_MAYBE_ABSENT = (401, 403, 404, 410)
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _SYSTEM_CAS = (
     "/etc/ssl/certs/ca-certificates.crt",
@@ -52,6 +55,7 @@ class Http:
 
     def __init__(self, progress: Progress | None = None, attempts: int = ATTEMPTS) -> None:
         self._progress, self._attempts = progress or Progress(), attempts
+        self._served: dict[str, str] = {}  # for each host, a file that it has served
         # Without cookies, a session's only shared state is its pool, which is thread-safe.
         self._session = requests.Session()
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
@@ -68,7 +72,7 @@ class Http:
         limit: int = INDEX_LIMIT,
         accept: Collection[int] = (),
     ) -> Reply:
-        """Fetch a body. Unless in `accept`, 403, 404 and 410 raise Unavailable, and the rest MachineError."""
+        """Fetch a body. Unless in `accept`, a missing file raises Unavailable, and the rest MachineError."""
 
         def attempt() -> Reply:
             with _faults(url), self._request("GET", url, headers or {}, auth, accept) as response:
@@ -80,6 +84,33 @@ class Http:
                             f"{redact(url)} is larger than the limit of {limit:,} bytes. Check the address."
                         )
                 return Reply(response.status_code, response.headers, body.getvalue(), response.url)
+
+        return retrying(self._attempts)(attempt)
+
+    def find(self, url: str, doubts: list[Doubt], limit: int) -> bytes | None:
+        """Fetch a file that may not exist. A None is sure once `require_absence` accepts `doubts`."""
+        reply = self.get(url, limit=limit, accept=_MAYBE_ABSENT)
+        if answer := doubtful_answer(reply.status, reply.body[:_PIECE]):
+            doubts.append(Doubt(url, answer))
+        elif reply.status == 200:
+            self._served[urlsplit(url).netloc] = url
+            return reply.body
+        return None
+
+    def require_absence(self, *doubts: Doubt) -> None:
+        """Raise Refused, unless the host answers just so for a made-up name while it serves a real file."""
+        for (host, answer), doubt in {(urlsplit(d.url).netloc, d.answer): d for d in doubts[::-1]}.items():
+            real = self._served.get(host)
+            if not real or self._try(urljoin(real, "bisect-rocm-no-such-file")) != answer or self._try(real):
+                raise refused(redact(doubt.url), answer)
+
+    def _try(self, url: str) -> str:
+        """Word the answer to a request. Empty if it is the file."""
+
+        def attempt() -> str:
+            with _faults(url), self._request("GET", url, {}, None, _MAYBE_ABSENT) as response:
+                status = response.status_code
+                return doubtful_answer(status, _start_of(response)) or ("" if status == 200 else "missing")
 
         return retrying(self._attempts)(attempt)
 
@@ -111,7 +142,12 @@ class Http:
             retrying(self._attempts)(download.connect)
             with self._progress.download(name, download.size) as advance:
                 download.report_to(advance)
-                yield io.BufferedReader(download, _PIECE)
+                stream = io.BufferedReader(download, _PIECE)
+                if answer := doubtful_answer(200, stream.peek()):
+                    self.require_absence(Doubt(url, answer))
+                    raise Unavailable(f"{redact(url)} answered {answer}, as it does for any missing file.")
+                self._served.setdefault(urlsplit(url).netloc, url)
+                yield stream
 
     def _request(
         self,
@@ -129,7 +165,9 @@ class Http:
         )
         if response.status_code < 300 or response.status_code in accept:
             return response
-        response.close()
+        with response:
+            if response.status_code == 403 and (answer := doubtful_answer(403, _start_of(response))):
+                self.require_absence(Doubt(url, answer))
         raise _refusal(url, response)
 
 
@@ -215,6 +253,11 @@ class _Download(io.RawIOBase):
 
 def _unchanged(request: requests.PreparedRequest) -> requests.PreparedRequest:
     return request
+
+
+def _start_of(response: requests.Response) -> bytes:
+    start: bytes = response.raw.read(_PIECE, decode_content=True)
+    return start
 
 
 def _length(headers: Mapping[str, str]) -> int | None:

@@ -84,7 +84,7 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             composes = True
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
-        call = ["reproduce", tree]
+        call = ["reproduce", tree, *_inherited(record)]
         if in_containers:
             call = ["reproduce"]
             if tree:
@@ -157,7 +157,7 @@ def _docker_function(began: Began, installs: bool) -> str:
 
 def _host_function(began: Began) -> str:
     """Write the function that runs a side on the host, as a hunt without images did."""
-    parts = ['env tree="$1"', *(f"{name}=" for name in _emptied(began))]
+    parts = ['tree=$1; shift\n  env tree="$tree" "$@"', *(f"{name}=" for name in _emptied(began))]
     parts += [quote(f"{name}={value}") for name, value in _variables(began) if value is not None]
     links = [_link(source, path) for source, path, _ in _mounts(began.options) if not path.startswith("/")]
     steps = [f'here=$PWD; cd "$(mktemp -d)"; cp -R "$here/{REPRODUCER}/." .']
@@ -191,6 +191,13 @@ def _variables(began: Began) -> Iterator[tuple[str, str | None]]:
         yield "ROCR_VISIBLE_DEVICES", ",".join(str(gpu.get("index", 0)) for gpu in began.machine["gpus"])
     for name, equals, value in (pair.partition("=") for pair in began.options.env):
         yield name, value if equals and value != HIDDEN else None
+
+
+def _inherited(record: Prepared) -> Iterator[str]:
+    """Set what a run on the host took over from the user's shell. A secret comes from the reader's."""
+    for name, value in record.inherited.items():
+        if value != HIDDEN:
+            yield '"$HOME"'.join(map(quote, re.split(rf"(?<=[=:]){HOME}(?![^/:])", f"{name}={value}")))
 
 
 def _emptied(began: Began) -> list[str]:

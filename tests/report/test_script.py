@@ -13,7 +13,7 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.report import write_reports
 from tests.report.hunts import FOUND, SCHEMA, Hunt
 from tests.rig.needs import need
-from tests.rig.pasting import paste
+from tests.rig.pasting import paste, sides_of
 
 GOOD, BAD = "3.8.0", "3.9.0"
 
@@ -81,6 +81,40 @@ def test_a_folder_and_a_tarball_on_the_host(tmp_path, serve):
     ]
     (tmp_path / "hunt").mkdir()
     check_both_sides(tmp_path / "hunt", plan, [], "host")
+
+
+@pytest.mark.parametrize("top", ["rocm-VERSION", "my dist/rocm", "opt/rocm-VERSION", "opt/rocm/core-3"])
+def test_tarballs_with_a_top_folder(cli, top):
+    for version in (GOOD, BAD):
+        tree = cli.cwd / version / top.replace("VERSION", version)
+        write_tree(tree, [each for each in story_packages(version) if not each.decoy])
+        (tree / "lib/name").write_text(version)
+        (tree / "lib/absolute").symlink_to("/opt/rocm/lib/name")
+        (tree / "lib/around").symlink_to(f"../../{tree.name}/lib/name")
+        subprocess.run(["tar", "-czf", f"{version}.tgz", "-C", version, "."], cwd=cli.cwd, check=True)
+    (cli.cwd / "repro.sh").write_text(
+        f'cd "$ROCM_PATH/lib"; echo saw $(cat name) $(cat absolute) $(cat around); grep -q {GOOD} name'
+    )
+    result = cli(
+        *("run", "repro.sh", "--good", GOOD, "--bad", BAD, "--gpu", "none", "--runner", "host"),
+        *("--deterministic", "--out", "hunt", "--source", "tarball"),
+        *(f"--release={version}={version}.tgz" for version in (GOOD, BAD)),
+    )
+    for _ in range(2):  # a reader may paste it twice
+        assert sides_of(result.out) == ([f"{GOOD} {GOOD} {GOOD}", f"{BAD} {BAD} {BAD}"], 1)
+
+
+def test_the_variables_that_each_side_inherited_are_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/users/first")
+    shown = Reproducer(name="repro.sh", kind="shell", command='echo "saw $HSA_XNACK $MIOPEN_X $HIP_Y"')
+    plan = tuple(Release(version=version, source="dir", location="/usr") for version in (GOOD, BAD))
+    hunt = Hunt(tmp_path, good=GOOD, bad=BAD, plan=plan, runner="host", reproducer=shown)
+    for version, xnack in ((GOOD, "0"), (BAD, "1")):
+        inherited = {"HSA_XNACK": xnack, "MIOPEN_X": "/users/first/db", "HIP_Y": "it's $x"}
+        hunt.add(Prepared(stack=Stack(version), inherited=inherited))
+    write_reports(hunt.write(FOUND))
+    monkeypatch.setenv("HOME", "/reader")
+    assert sides_of(tmp_path) == (["0 /reader/db it's $x", "1 /reader/db it's $x"], 0)
 
 
 @pytest.mark.parametrize("user", ["", "1234"])

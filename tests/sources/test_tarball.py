@@ -238,7 +238,7 @@ def test_one_bad_download_is_survived(server, source, published, fault):
     assert source().contents(published(LIBRARY)).components["rocblas"].version == "5.1"
 
 
-@pytest.mark.parametrize("data", [b"<html>sign in</html>", archive(LIBRARY)[:-20], archive({})], ids=range(3))
+@pytest.mark.parametrize("data", [b"no archive", archive(LIBRARY)[:-20], archive({})], ids=range(3))
 def test_a_damaged_tarball_is_unavailable_and_not_kept(source, published, data):
     release = published(data)
     with pytest.raises(Unavailable, match=r"a\.tar\.gz is not a usable tarball"):

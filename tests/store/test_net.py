@@ -15,6 +15,7 @@ from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.net import http as net
 from bisect_rocm.net import retry
 from bisect_rocm.net.http import Http, redact
+from bisect_rocm.net.refusals import Refused
 from bisect_rocm.progress import Progress
 from tests.rig.needs import need
 from tests.rig.server import Fault, LoopbackServer
@@ -152,7 +153,8 @@ def test_two_different_files_are_never_joined(script, waits, again):
     ("answer", "error", "said", "slept"),
     [
         (reply(404), Unavailable, "404", 0),
-        (reply(403), Unavailable, "403", 0),
+        (reply(403), Refused, "403.*proxy", 0),
+        (reply(403, body=b"<Error><Code>AccessDenied</Code></Error>"), Unavailable, "403", 0),
         (reply(410), Unavailable, "410", 0),
         (reply(401), MachineError, "login", 0),
         (reply(503), MachineError, "503.*8 times", 63.5),

@@ -13,6 +13,7 @@ from bisect_rocm.components.providers import expand
 from bisect_rocm.errors import BisectError, Unavailable, UsageError
 from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.net.http import redact
+from bisect_rocm.net.refusals import Refused
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.apt.apt_contents import AptContents
 from bisect_rocm.sources.apt.companion import companion_urls, wanted_libdrm, with_dependencies
@@ -25,6 +26,7 @@ from bisect_rocm.sources.source import Needs, ScriptSteps, Source, SourceContext
 from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.store.tree import compose
 from bisect_rocm.versions.known_releases import KNOWN, is_preview
+from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span, Version
 
 _UNPACK = """\
@@ -89,10 +91,16 @@ class AptSource(Source):
                 break
             for version, fault in failed.items():
                 offers[version].remove(chosen[version][0])
-                if version not in faults or isinstance(faults[version], NoSuite):
+                if (
+                    version not in faults
+                    or isinstance(faults[version], NoSuite)
+                    or isinstance(fault, Refused)
+                ):
                     faults[version] = fault
         faults = {version: faults[version] for version in sorted(faults) if version not in chosen}
         for version, fault in faults.items():
+            if isinstance(fault, Refused):
+                self._require_skip(version, fault)
             if not isinstance(fault, NoSuite) and (not chosen or version in (span.low, span.high)):
                 raise fault
         found = {
@@ -150,10 +158,10 @@ class AptSource(Source):
         urls = companion_urls(self._with_login(release.location), Version.parse(release.version))
         places = [self._repository(url, codename) for url in urls]
         try:
-            repository = next(filter(Repository.exists, places), places[0])
+            repository = next((place for place in places if place.exists([])), places[0])
             packages = with_dependencies(wanted_libdrm(self.system_needs(release)), repository.packages())
             entries = parallel(repository.deb_file, packages)
-        except Unavailable as error:
+        except (Unavailable, Refused) as error:
             self.context.progress.warn(f"AMD's libdrm for ROCm {release.version} is not available. {error}")
             return []
         files = {f"{p.name}_{p.sha256[:12]}.deb": entry for p, entry in zip(packages, entries, strict=True)}
@@ -172,10 +180,24 @@ class AptSource(Source):
     def _offers(self, span: Span) -> dict[Version, list[Repository]]:
         discovery = Discovery(self.context.http, self._repository)
         offers: dict[Version, list[Repository]] = {}
-        for found in parallel(lambda url: discovery.at(url, span), self._urls or default_urls(span)):
+        urls, http = self._urls or default_urls(span), self.context.http
+        for url, found in zip(urls, parallel(lambda url: discovery.at(url, span), urls), strict=True):
+            if not any(found.values()):
+                http.require_absence(*discovery.doubts_at(url))
             for version, repositories in found.items():
                 offers.setdefault(version, []).extend(repositories)
+        for version in discovery.sought:
+            try:
+                http.require_absence(*() if offers.get(version) else discovery.doubts_about(version))
+            except Refused as refusal:
+                self._require_skip(version, refusal)
+                offers[version] = []
         return offers
+
+    def _require_skip(self, version: Version, refusal: Refused) -> None:
+        """Stop at a refused release, which would stay a gap for the whole hunt, unless it is skipped."""
+        if version not in (resolve(text, "--skip") for text in self.context.options.skip):
+            raise Refused(f"{refusal} To go on without that release, add --skip {version}.") from refusal
 
     def _choose(
         self, offers: dict[Version, list[Repository]], suites: Sequence[str]
@@ -214,7 +236,7 @@ def _checked_url(url: str) -> str:
 def _fault_of(repository: Repository) -> BisectError | None:
     try:
         repository.indexes()
-    except (Unavailable, Untrusted) as fault:
+    except (Unavailable, Untrusted, Refused) as fault:
         return fault
     return None
 

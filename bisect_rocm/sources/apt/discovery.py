@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from bisect_rocm.net.http import Http
+from bisect_rocm.net.refusals import Doubt
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.apt.repository import Repository, folders_at
 from bisect_rocm.sources.apt.selection import release_of
@@ -51,6 +52,20 @@ class Discovery:
     def __init__(self, http: Http, repository: Callable[[str, str], Repository]) -> None:
         self._http = http
         self._repository = repository
+        self._unclear: dict[str, list[Doubt]] = {}  # by the folder in which no suite was found
+        self._versions: dict[str, Version] = {}  # by folder
+
+    def doubts_about(self, version: Version) -> list[Doubt]:
+        """List the answers that may have hidden this version."""
+        folders = (folder for folder, each in self._versions.items() if each == version)
+        return [doubt for folder in folders for doubt in self.doubts_at(folder)]
+
+    def doubts_at(self, url: str) -> list[Doubt]:
+        return self._unclear.get(url, [])
+
+    @property
+    def sought(self) -> list[Version]:
+        return sorted(set(self._versions.values()))
 
     def at(self, url: str, span: Span) -> dict[Version, list[Repository]]:
         """Find each version's suites. One that is listed but has no suite comes with an empty list."""
@@ -66,6 +81,7 @@ class Discovery:
 
     def _in_directories(self, directories: dict[Version, str], span: Span) -> dict[Version, list[Repository]]:
         versions = in_range(directories, span)
+        self._versions.update({directories[version]: version for version in versions})
         found = parallel(self._suites, [directories[version] for version in versions], _WORKERS)
         return dict(zip(versions, found, strict=True))
 
@@ -85,5 +101,7 @@ class Discovery:
         if suites := [suite for suite in SUITES if suite in listed]:
             return [self._repository(url, suite) for suite in suites]
         guesses = [self._repository(url, suite) for suite in SUITES]
-        present = parallel(Repository.exists, guesses, 2)
+        doubts: list[Doubt] = []
+        present = parallel(lambda guess: guess.exists(doubts), guesses, 2)
+        self._unclear[url] = [] if any(present) else sorted(doubts)
         return [guess for guess, exists in zip(guesses, present, strict=True) if exists]

@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 from bisect_rocm import limits
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.net.http import Http, redact
+from bisect_rocm.net.refusals import Doubt
 from bisect_rocm.sources.apt.deb import data_of, download
 from bisect_rocm.sources.apt.index import AptPackage, number, paragraphs, read_packages
 from bisect_rocm.sources.apt.trust import Trust
@@ -20,7 +21,6 @@ from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.store import Store
 from bisect_rocm.store.unpack import below_prefix, decompressed, rocm_prefix, unpack_tar
 
-_ABSENT = (403, 404, 410)  # S3 answers 403 for what is not there
 _RELEASE_LIMIT = 16 << 20  # Ubuntu's own, with every architecture, is 270 kB
 _INDEX = "main/binary-amd64/Packages"
 
@@ -32,7 +32,7 @@ class NoSuite(Unavailable):
 def folders_at(http: Http, url: str) -> list[str]:
     """Return the last part of each link of a directory listing. Nothing else in such a page is dependable."""
     # Servers refuse a listing in many ways. If the fault is wider, the next request meets it too.
-    reply = http.get(url + "/", accept=(*_ABSENT, 400, 401, 405, 500, 501))
+    reply = http.get(url + "/", accept=(400, 401, 403, 404, 405, 410, 500, 501))
     page = reply.body.decode(errors="replace") if reply.status == 200 else ""
     links = re.findall(r"""(?i)\bhref\s*=\s*["']?([^"'\s>?#]{1,2000})""", page)
     return list(dict.fromkeys(unquote(link).rstrip("/").rpartition("/")[2] for link in links))
@@ -59,8 +59,8 @@ class Repository:
     def _folder(self) -> str:
         return f"{self.url}/dists/{quote(self.suite)}"
 
-    def exists(self) -> bool:
-        return any(self._get(name) is not None for name in ("InRelease", "Release"))
+    def exists(self, doubts: list[Doubt]) -> bool:
+        return any(self._get(name, doubts) is not None for name in ("InRelease", "Release"))
 
     def indexes(self) -> dict[str, tuple[int, str]]:
         """The size and checksum of each form of the index, smallest first, from the verified Release."""
@@ -128,19 +128,20 @@ class Repository:
                 self.store.save(key, manifest, label, meta)
             return manifest
 
-    def _get(self, name: str) -> bytes | None:
-        reply = self.http.get(f"{self._folder}/{name}", limit=_RELEASE_LIMIT, accept=_ABSENT)
-        # Some servers answer every address with a page of their own.
-        return reply.body if reply.status == 200 and not reply.body.lstrip().startswith(b"<") else None
+    def _get(self, name: str, doubts: list[Doubt]) -> bytes | None:
+        return self.http.find(f"{self._folder}/{name}", doubts, _RELEASE_LIMIT)
 
     def _release(self) -> bytes:
-        inline = self._get("InRelease")
+        doubts: list[Doubt] = []
+        inline = self._get("InRelease", doubts)
         if inline and b"-----BEGIN PGP SIGNED MESSAGE-----" in inline:
             return self.trust.signed(self._folder, inline)
-        text = self._get("Release") or inline
+        text = self._get("Release", doubts) or inline
+        signature = None if text is None else self._get("Release.gpg", doubts)
+        if not signature:
+            self.http.require_absence(*doubts)
         if text is None:
             raise NoSuite(f"{redact(self._folder)} has no Release file.")
-        signature = self._get("Release.gpg")
         return (
             self.trust.signed(self._folder, text, signature)
             if signature

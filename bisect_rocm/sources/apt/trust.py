@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.net.http import Http, redact
+from bisect_rocm.net.refusals import Doubt, Refused
 from bisect_rocm.store.files import writing
 from bisect_rocm.store.store import Store
 
@@ -129,15 +130,20 @@ class Trust:
         above = ["/".join(folders[: depth + 1]) for depth in range(len(folders))]
         # The copy in packages-multi-arch has been refused at times, and packages has the same key.
         above += [folder.removesuffix("-multi-arch") for folder in above]
+        doubts: list[Doubt] = []
         with self._mutex:
             for place in (
                 f"{address.scheme}://{address.netloc}{a}/{n}" for a in ("/rocm", *above) for n in names
             ):
                 if place not in self._fetched:
-                    reply = self._http.get(place, limit=KEY_LIMIT, accept=(401, 403, 404, 410))
-                    self._fetched[place] = keyring(reply.body) if reply.status == 200 else b""
+                    self._fetched[place] = keyring(self._http.find(place, doubts, KEY_LIMIT) or b"")
                 if self._fetched[place]:
                     return self._fetched[place]
+        if not self._allow_unsigned:
+            try:
+                self._http.require_absence(*doubts)
+            except Refused as error:
+                raise Refused(f"{error} Or pass the repository's public key with --apt-key FILE.") from error
         return b""
 
 

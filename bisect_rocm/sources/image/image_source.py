@@ -15,6 +15,7 @@ from bisect_rocm.images.images import Image
 from bisect_rocm.images.references import mirrored, parse_reference
 from bisect_rocm.images.registry import Denied, Registry
 from bisect_rocm.journal.records import Release
+from bisect_rocm.net.refusals import Refused
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
 from bisect_rocm.sources.gpu_families import covers
@@ -82,7 +83,10 @@ class ImageSource(Source):
         return image_contents(self.context.store, key, image.prefix, read)
 
     def fingerprint(self, release: Release) -> str:
-        return registry.digest(self.context.http, release.location)
+        try:
+            return registry.digest(self.context.http, release.location)
+        except Denied as error:  # the tag was listed, so it is the login that is missing
+            raise Refused(f"The registry refused {release.location}. Check your `docker login`.") from error
 
     def missing(self, releases: Sequence[Release]) -> Size:
         images = self.context.images()

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urljoin, urlsplit
 
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.net.http import Http, redact
+from bisect_rocm.net.refusals import mentions_login, refused
 from bisect_rocm.sources.gpu_families import covers
 from bisect_rocm.versions.version import Span, Version
 
@@ -62,7 +63,10 @@ def read_index(http: Http, url: str) -> list[Tarball]:
         reply = http.get(page)
         text = reply.body.decode(errors="replace")
         if "<ListBucketResult" not in text[:1000]:
-            return list(_listed(text.replace("\\/", "/"), _folder(reply.url)))
+            listed = list(_listed(text.replace("\\/", "/"), _folder(reply.url)))
+            if page != url or (not listed and mentions_login(reply.body)):
+                raise refused(redact(url), "with a page that is not its list of files")
+            return listed
         # Keys are below the bucket, whatever prefix was asked for.
         keys = [html.unescape(key) for key in re.findall(r"<Key>([^<]*)</Key>", text)]
         tarballs += _listed(" ".join(f"./{quote(key)}" for key in keys), _folder(reply.url))

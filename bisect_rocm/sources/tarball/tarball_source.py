@@ -16,6 +16,7 @@ from bisect_rocm.components.split_tree import TreeContents
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.net.http import redact
+from bisect_rocm.net.refusals import Refused
 from bisect_rocm.quantities import Size
 from bisect_rocm.sources.named_releases import is_url, named_releases
 from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
@@ -27,6 +28,24 @@ from bisect_rocm.versions.version import Span, Version
 
 _UNPACKED = 4  # an estimate: gzip shrinks libraries to between a half and a quarter
 _TOP_FOLDERS = ("bin", "lib", "lib64")
+# What _relocate and _without_top do, for a report's script.
+_UNTAR = f"""\
+# Unpacks the tarball $2 into the folder $1, without the folders that it has above ROCm's own.
+untar() (
+  d=$(mktemp -d "$PWD/$1.XXXXXX") && tar -xf "$2" -C "$d" || exit
+  all=$d
+  for p in "$all"/opt/rocm* "$all"/opt/rocm/core*; do [ -L "$p" ] || [ ! -d "$p" ] || d=$p; done
+  while top=$(ls -A "$d"); [ -n "$top" ] && [ -d "$d/$top" ] && [ ! -L "$d/$top" ]; do
+    case $top in {"|".join(_TOP_FOLDERS)}) break ;; esac
+    d=$d/$top
+  done
+  find "$d" -type l \\( -lname '/opt/rocm*' -o -lname '../*' \\) | while read -r link; do
+    to=$(readlink "$link" | sed -E 's,^/opt/rocm(-[^/]*|/core[^/]*)?,/,')
+    case $to in /*) to=$d$to ;; *) to=${{link%/*}}/$to ;; esac
+    ln -sfn "$(realpath -ms --relative-to="${{link%/*}}" "$to")" "$link"
+  done
+  mkdir -p "$1" && cp -alf "$d/." "$1" && chmod 755 "$1" && rm -rf "$all"
+)"""
 
 
 class TarballSource(Source):
@@ -106,7 +125,7 @@ class TarballSource(Source):
         remote = "://" in release.location
         fetch = [f"curl -fL -o {folder}.tar {quote(release.location)}"] if remote else []
         file = f"{folder}.tar" if remote else path(release.location)
-        return ScriptSteps(f'"$PWD/{folder}"', [*fetch, f"mkdir -p {folder} && tar -xf {file} -C {folder}"])
+        return ScriptSteps(f'"$PWD/{folder}"', [*fetch, f"untar {folder} {file}"], [_UNTAR])
 
     def _has(self, release: Release) -> bool:
         return self.context.store.meta(_key(release)) is not None
@@ -131,6 +150,11 @@ class TarballSource(Source):
         tarballs, gone = [], []
         for url in () if self.context.options.release else default_indexes(span):
             try:
+                if not self._index(url):
+                    raise Refused(
+                        f"{redact(url)} answered with a page that lists no tarball. Check any proxy or login "
+                        "page, or name the tarballs' place with --tarball-index."
+                    )
                 tarballs += self._index(url)
             except Unavailable as error:  # AMD moves them from time to time
                 gone.append(str(error))
