@@ -64,7 +64,9 @@ def metric_plot(view: ReportView) -> Chart | None:
         row.version: runs[:_MOST_VALUES]
         for row in view.rows
         if (
-            runs := [(run, run.value) for run in row.runs if run.value is not None and abs(run.value) < 1e300]
+            runs := [
+                (run, v) for run in row.runs if (v := view.judge.value(run)) is not None and abs(v) < 1e300
+            ]
         )
     }
     values = [value for runs in measured.values() for _, value in runs]
