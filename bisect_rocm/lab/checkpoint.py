@@ -64,11 +64,16 @@ class Checkpoint:
         self._state: dict[str, FileState] = {}
         # The files whose copy is still only in the hunt's own folder, where it costs nothing.
         self._unsaved: set[str] = set()
+        self._originals: frozenset[str] = frozenset()
 
     def untouched(self) -> set[str]:
         """List the reproducer's files that are still as they were copied."""
         files = self._scan(["work"]).items()
         return {path for path, now in files if not now.is_open and now == self._copied.get(path)}
+
+    def is_untouched(self, path: str) -> bool:
+        """Say whether the first run found this file of the reproducer as it was copied."""
+        return path in self._originals
 
     def written(self) -> dict[str, FileState]:
         """Give the state of each file that has been written since the reproducer was copied."""
@@ -94,6 +99,7 @@ class Checkpoint:
                 self._unsaved.add(path)
             else:
                 made.append(path)
+        self._originals = frozenset(self._unsaved)
         self._await_tick()
         return not made or (self._around_spared.isdisjoint(made) and run(_HEAD + _copies(made, "", _SAVED)))
 

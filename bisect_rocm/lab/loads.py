@@ -20,8 +20,8 @@ _LINE = re.compile(
     r"|(?:calling init|transferring control): (?P<started>/.*))"
 )
 
-_RUNTIMES = {"hip-runtime-amd", "hsa-rocr"}
-_MANAGEMENT = {"amd-smi-lib", "rocm-smi-lib"}
+RUNTIMES = {"hip-runtime-amd", "hsa-rocr"}
+MANAGEMENT = {"amd-smi-lib", "rocm-smi-lib"}
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def sort_loads(
         elif is_rocm or (".so" in path and (path.startswith("/opt/rocm") or foreign(path))):
             outside.add(path)
     # pip's amdsmi has a copy of its library, which PyTorch loads even when it runs on the stack's ROCm.
-    if bundled and _components(bundled) <= _MANAGEMENT and _components(inside) & _RUNTIMES:
+    if bundled and components_of(bundled) <= MANAGEMENT and components_of(inside) & RUNTIMES:
         bundled.clear()
     missed = {
         name
@@ -105,7 +105,7 @@ def sort_loads(
     return LoadedFiles(*(tuple(sorted(names)) for names in (inside, bundled, outside, missed, set(tools))))
 
 
-def _components(libraries: set[str]) -> set[str | None]:
+def components_of(libraries: Iterable[str]) -> set[str | None]:
     return {providers.component_of(posixpath.basename(path)) for path in libraries}
 
 

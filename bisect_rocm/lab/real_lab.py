@@ -16,6 +16,7 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Added, Discarded, Gone, Prepared, Run, StageName, Started, Stopped
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.budget import Budget
+from bisect_rocm.lab.bypasses import Bypasses
 from bisect_rocm.lab.steps import RunRequest, StackSteps
 from bisect_rocm.lab.workspace import Workspace
 from bisect_rocm.machine.facts import boot_id
@@ -75,6 +76,7 @@ class RealLab:
         self.disk = DiskSpace(resources, journal, self.packages, self.costs, self._close_users)
         self._bases = Bases(resources, journal)
         self._budget = Budget(resources, journal)
+        self._bypasses = Bypasses()
         self._gone = {record.release for record in journal.all(Gone)}
         self._reach: dict[int, int] = {}  # by the run's number
         self._open: dict[Stack, StackSteps] = {}
@@ -288,6 +290,7 @@ class RealLab:
             artifacts=str(kept.relative_to(folder)) if workspace.keep_artifacts(kept) else "",
             loaded=executed.loaded.inside,
             bundled=executed.loaded.bundled,
+            bypassed=self._bypasses.explain(steps, result),  # after the artifacts, which it may remove
             trace_env=tuple(f"{name}={value}" for name, value in env.items()),
             temperature=executed.exit.temperature or watch.peak_temperature,
             kernel_log=executed.exit.kernel_log or tuple(watch.kernel_log),

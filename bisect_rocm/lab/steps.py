@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,9 +20,12 @@ from bisect_rocm.lab.missing_files import (
 )
 from bisect_rocm.lab.missing_gpu_code import MissingGpuCode
 from bisect_rocm.lab.old_output import OldOutput, did_nothing, drop_build_records
-from bisect_rocm.lab.scripts.command import watched
+from bisect_rocm.lab.scripts.command import BUILD_LAUNCHES, watched
 from bisect_rocm.lab.workspace import Executed, Workspace
 from bisect_rocm.outcomes import Outcome, classify, may_lack_gpu_code
+from bisect_rocm.outcomes.outcome import means_no_gpu_code
+from bisect_rocm.processes import output
+from bisect_rocm.quantities import show_size
 from bisect_rocm.verdicts.failures import PASS, VOID
 from bisect_rocm.verdicts.measure import Measure
 
@@ -31,6 +34,7 @@ _INSIDE = '"$BISECT_ROCM_STACK"/inside'
 _PROBE_TIME = 600.0
 _BUILD_TIME = 6 * 3600.0
 _NO_GPU = 3
+_HARDWARE = re.compile(r"\b(GPU|driver|firmware|card|hardware)\b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +128,14 @@ class StackSteps:
         if failure and failure.step == "prepare":
             return {}
         self.workspace.execute(f"sh {_INSIDE}/facts.sh {shlex.join(libraries)}", log, _PROBE_TIME)
-        rows = (line.split("\t") for line in log.read_text(errors="replace").splitlines())
-        return {row[0]: row[1] for row in rows if len(row) == 2}
+        return _table_in(log)
+
+    def checksums(self, libraries: Iterable[str]) -> dict[str, str]:
+        """Tell libraries apart by their sizes and their ends, since a framework's are gigabytes."""
+        log = self.workspace.root / "checksums.log"
+        each = 'echo "${f##*/}\t$({ wc -c <"$f"; head -c 4000000 "$f"; tail -c 4000000 "$f"; } | cksum)"'
+        self.workspace.execute(f"for f in {shlex.join(libraries)}; do {each}; done", log, _PROBE_TIME)
+        return _table_in(log)
 
     def _start_over(self) -> None:
         self.workspace.start_over()
@@ -188,12 +198,14 @@ class StackSteps:
 
     def _body(self, step: StepName, audited: bool = False) -> str:
         framework = shlex.quote(self.reproducer.framework or "")
+        on_host = not self.workspace.base
         if step == "prepare":
             private = self._resources.options.setup and not self.workspace.session.disposable
-            return f"sh {_INSIDE}/prepare.sh {framework} {'private' if private else ''}"
+            first = BUILD_LAUNCHES if on_host else ""
+            return f"{first}sh {_INSIDE}/prepare.sh {framework} {'private' if private else ''}"
         if step == "run":
             measured = self._measure is not None and not self._measure.is_printed
-            return watched(self.reproducer.command, measured=measured, audited=audited)
+            return watched(self.reproducer.command, measured=measured, audited=audited, launches=on_host)
         commands = {"setup": self._resources.options.setup, "build": self.reproducer.build}
         return watched(commands.get(step) or f"sh {_INSIDE}/probe.sh {framework}")
 
@@ -253,6 +265,10 @@ class StackSteps:
             baseline=None if request.baseline == request.log and ended.code != 0 else request.baseline,
             building=step == "build",
         )
+        if ended.flooded and outcome.name != "gpu_fault":
+            outcome = _flooded(step, outcome)
+        if options.gpu == "none":
+            outcome = _without_a_gpu(outcome)
         if step == "probe" and ended.code == _NO_GPU:
             said = request.log.read_text(errors="replace").strip().rpartition("\n")[2]
             hint = "Check that this release supports the GPU, and run `bisect-rocm doctor`."
@@ -310,6 +326,28 @@ class StackSteps:
                 "no_gpu", said, said, VOID, "The run may have used the CPU.", "See the probe's log."
             )
         return None
+
+
+def _table_in(log: Path) -> dict[str, str]:
+    rows = (line.split("\t") for line in log.read_text(errors="replace").splitlines())
+    return {row[0]: row[1] for row in rows if len(row) == 2}
+
+
+def _without_a_gpu(outcome: Outcome) -> Outcome:
+    """Take out advice about a GPU that the hunt was told not to use."""
+    if outcome.name == "no_gpu":
+        return replace(outcome, hint="This hunt has --gpu none. Leave that out if the reproducer needs one.")
+    if _HARDWARE.search(outcome.hint) and not means_no_gpu_code(outcome):
+        return replace(outcome, hint="")
+    return outcome
+
+
+def _flooded(step: StepName, seen: Outcome) -> Outcome:
+    said = f"printed more than the limit of {show_size(output.LOG_LIMIT)}"
+    explanation = "The command was stopped because its log outgrew the limit. It did not time out."
+    hint = "Look in the log for a loop that prints without end, or make the reproducer print less."
+    name = "build_error" if step == "build" else "error"
+    return Outcome(name, said, said, "log-limit", explanation, hint, seen.excerpt)
 
 
 def _void(said: str, hint: str, seen: Outcome) -> Outcome:

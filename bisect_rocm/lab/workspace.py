@@ -17,6 +17,7 @@ from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.journal.records import Prepared, PreparedPackage
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.checkpoint import Checkpoint
+from bisect_rocm.lab.inherited import steering
 from bisect_rocm.lab.loads import LoadedFiles, in_wheel, read_loads, sort_loads
 from bisect_rocm.lab.scripts import command
 from bisect_rocm.processes.local import Exit
@@ -56,6 +57,7 @@ class Workspace:
         self._stack: Stack | None = None
         self._session: Session | None = None
         self._outdated = True
+        self._inherited: dict[str, str] = {}
         self._saved: bool | None = None  # whether the checkpoint was saved; None before the first run
         self._lay_out()
         self._unwatch = files.watch(self._outdate)
@@ -64,6 +66,11 @@ class Workspace:
     def session(self) -> Session:
         assert self._session, "enter a stack first"
         return self._session
+
+    @property
+    def has_images_rocm(self) -> bool:
+        """Whether the stack's ROCm is the one that came with its image."""
+        return self.tree.files is None and self.tree.folder is None
 
     def enter(self, stack: Stack) -> None:
         """Open the stack, or bring its tree up to date with what is wanted now."""
@@ -162,6 +169,7 @@ class Workspace:
             packages=tuple(packages),
             python="" if python.startswith(FOLDER) else python,  # a stack's own venv is no part of the image
             rocminfo=described[:_ROCMINFO_LIMIT],
+            inherited=self._inherited,
         )
 
     def empty_kernel_caches(self) -> None:
@@ -203,8 +211,8 @@ class Workspace:
     def _script(self, body: str, extra_env: Mapping[str, str]) -> str:
         assert self._stack
         began, session = self.journal.began, self.session
-        images_own = self.tree.files is None and self.tree.folder is None
-        env = command.environment(session, images_own=images_own, framework=began.reproducer.framework)
+        framework = began.reproducer.framework
+        env = command.environment(session, images_own=self.has_images_rocm, framework=framework)
         # Built once for each base, against its own C library.
         built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
         env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
@@ -212,9 +220,9 @@ class Workspace:
             env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
         compiler = self.journal.planned(self._release_of("bin/hipcc", "hip/bin/hipcc"))
         env |= command.compiler_variables(compiler.rocm, began.gfx)
-        command.write_script(
-            self.folder / "command.sh", session, env, {**self.resources.values.env, **extra_env}, body
-        )
+        given = self.resources.values.env
+        self._inherited = steering(session.users_env, overridden={*env, *given})
+        command.write_script(self.folder / "command.sh", session, env, {**given, **extra_env}, body)
         return f"{session.folder}/command.sh"
 
     def _is_foreign(self, library: str) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_rocm.processes.output import KILL_GRACE, pump
+from bisect_rocm.processes.output import KILL_GRACE, Ending, pump
 
 # Descendants inherit it, so it finds those that left the process group, even after a `kill -9` of the hunt.
 MARK = "BISECT_ROCM_MARK"
@@ -33,11 +33,17 @@ class Exit:
 
     code: int | None  # 128 + N for signal N
     timed_out: bool = False
+    flooded: bool = False  # stopped at the limit of a log
     oom_killed: bool | None = None  # None if there is no engine to ask
     # From a runner that works on another machine: the time without any wait, and what a Watch saw there.
     seconds: float | None = None
     temperature: float | None = None
     kernel_log: tuple[str, ...] = ()
+
+
+def stopped(ending: Ending) -> Exit:
+    """Describe a command that had to be killed."""
+    return Exit(None, timed_out=ending == "timed out", flooded=ending == "flooded")
 
 
 def run_local(
@@ -57,7 +63,7 @@ def run_local(
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
         try:
-            finished = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None)
+            ending = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None)
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
@@ -65,9 +71,9 @@ def run_local(
             kill_marked(mark)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(KILL_GRACE)
-        if not finished:
+        if ending != "finished":
             pump(process.stdout.fileno(), log, KILL_GRACE, lambda: False)
-            return Exit(None, timed_out=True)
+            return stopped(ending)
     code = read_status(status)
     # No status means that the command signalled its whole group, guard included.
     return Exit(code if code is not None else 128 + abs(process.returncode))

@@ -7,6 +7,7 @@ import select
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from bisect_rocm.quantities import show_size
 
@@ -18,11 +19,11 @@ KILL_GRACE = 10.0
 _PATIENCE = 1.0
 
 
-def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lambda: True) -> bool:
-    """Copy until the pipe closes, or falls silent with `running` false. False means a hang.
+Ending = Literal["finished", "timed out", "flooded"]
 
-    That is the timeout, or output without end.
-    """
+
+def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lambda: True) -> Ending:
+    """Copy until the pipe closes, or falls silent with `running` false, or a limit is reached."""
     deadline = time.monotonic() + timeout
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
@@ -30,11 +31,11 @@ def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lam
         while (left := deadline - time.monotonic()) > 0:
             if not poller.poll(1000 * min(left, _PATIENCE)):
                 if not running() and not poller.poll(0):
-                    return True
+                    return "finished"
                 continue
             piece = memoryview(os.read(pipe, 1 << 20))
             if not piece:
-                return True
+                return "finished"
             while piece:
                 piece = piece[file.write(piece) :]
             if file.tell() > LOG_LIMIT:
@@ -42,5 +43,5 @@ def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lam
                 file.write(
                     f"\nbisect-rocm: stopped after {show_size(LOG_LIMIT)} of output, the limit.\n".encode()
                 )
-                return False
-    return False
+                return "flooded"
+    return "timed out"

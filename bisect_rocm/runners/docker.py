@@ -18,7 +18,7 @@ from bisect_rocm.images.docker_images import DockerImages
 from bisect_rocm.machine.gpus import device_groups, devices
 from bisect_rocm.net.http import Http
 from bisect_rocm.parallel import parallel
-from bisect_rocm.processes.local import Exit, read_status
+from bisect_rocm.processes.local import Exit, read_status, stopped
 from bisect_rocm.processes.output import KILL_GRACE, pump
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
@@ -141,10 +141,11 @@ class DockerSession(Session):
         try:
             with talking("running a command"):
                 os.write(self.commands, f"{script}\n".encode())
-                if not pump(pipe, log, timeout, lambda: not status.exists() and self._is_running()):
+                ending = pump(pipe, log, timeout, lambda: not status.exists() and self._is_running())
+                if ending != "finished":
                     self._shell("kill -9 -1")
                     pump(pipe, log, KILL_GRACE)
-                    return Exit(None, timed_out=True)
+                    return stopped(ending)
                 code = read_status(status)
                 if code not in (None, _KILLED):
                     return Exit(code, oom_killed=False)

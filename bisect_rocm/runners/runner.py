@@ -73,6 +73,8 @@ class Session(ABC):
     disposable: bool = False
     # Variables that the runner needs set, such as the choice of GPUs.
     env: Mapping[str, str]
+    # What commands take over from the user's shell. A container takes nothing.
+    users_env: Mapping[str, str] = {}
     # Where the commands run, if that is not this machine.
     node: str = ""
     gpu: str = ""

@@ -72,6 +72,7 @@ class SlurmSession(Session):
         self.runner, self.allocation, self.place, self.inner = runner, runner.allocation, place, inner
         self.folder, self.shared, self.rocm, self.roots = inner.folder, inner.shared, inner.rocm, inner.roots
         self.disposable, self.env = inner.disposable, inner.env
+        self.users_env = {n: v for n, v in inner.users_env.items() if n not in slurm_step.GPU_CHOICES}
 
     def execute(self, script: str, log: Path, timeout: float) -> Exit:
         step, traces = self.runner.spool.step(log.name), self.place.folder / "step"

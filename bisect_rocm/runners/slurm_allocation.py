@@ -20,7 +20,7 @@ from bisect_rocm.runners.slurm_spool import SAID, JobStep, Spool
 # Exits 9 with the first of its arguments that the node lacks. Python may be the very one.
 _START = """
 for path in "$1" "$2"; do [ -e "$path" ] || { echo "$path"; exit 9; }; done
-exec "$2" -m "$0" "$1"
+exec "$2" -X utf8 -m "$0" "$1"
 """
 _UNSEEN = 9
 # Each try waits in the queue, and a cluster that sends the wrong node this often won't stop by itself.

@@ -10,7 +10,7 @@ from shlex import quote
 from bisect_rocm.runners.runner import Session
 from bisect_rocm.versions.version import Version
 
-_SCRIPTS = ("prepare.sh", "probe.sh", "facts.sh", "audit.c", "probe.py.txt", "measure.py.txt")
+_SCRIPTS = ("prepare.sh", "probe.sh", "facts.sh", "audit.c", "launches.c", "probe.py.txt", "measure.py.txt")
 
 # Compiled kernels must not pass from one stack to the next. Data sets and models should.
 _KERNEL_CACHES = (
@@ -96,8 +96,22 @@ if [ -f "$BISECT_ROCM_AUDITOR" ] ||
     cc -shared -fPIC -o "$BISECT_ROCM_AUDITOR" "$BISECT_ROCM_STACK/inside/audit.c" -ldl >/dev/null 2>&1; then
     : >"$BISECT_ROCM_STACK/step/audit"
     set -- "$@" env BISECT_ROCM_AUDIT="$BISECT_ROCM_STACK/step/audit"
-    set -- "$@" LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$BISECT_ROCM_AUDITOR"
+    preload=${preload:+$preload:}$BISECT_ROCM_AUDITOR
 fi
+"""
+# Only for the host. In a container the tree is /opt/rocm, which a program finds without any variable.
+BUILD_LAUNCHES = """
+[ -f "$BISECT_ROCM_SHARED/launches.so" ] || cc -shared -fPIC -o "$BISECT_ROCM_SHARED/launches.so" \\
+    "$BISECT_ROCM_STACK/inside/launches.c" -ldl >/dev/null 2>&1
+"""
+_LAUNCHES = """
+case $BISECT_ROCM_SHARED in
+*" "* | *:*) ;;  # LD_PRELOAD can't hold such a path
+*) [ ! -f "$BISECT_ROCM_SHARED/launches.so" ] || preload=$BISECT_ROCM_SHARED/launches.so ;;
+esac
+"""
+_PRELOAD = """
+[ -z "$preload" ] || set -- "$@" env LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$preload"
 """
 # A crash would lose what C's stdio still held, and with it the sign of how far the run got.
 _WATCH = """
@@ -133,6 +147,7 @@ def environment(session: Session, *, images_own: bool, framework: str | None) ->
         "BISECT_ROCM_TREE": session.rocm,
         "BISECT_ROCM_SHIELDS": "" if images_own else f"{session.folder}/bin",
         "BISECT_ROCM_STACK": session.folder,
+        "BISECT_ROCM_SHARED": session.shared,
         "BISECT_ROCM_FRAMEWORK": framework or "",
         "BISECT_ROCM_ARTIFACTS": f"{session.folder}/step/artifacts",
         "PYTHONUNBUFFERED": "1",
@@ -164,11 +179,16 @@ def write_script(
     _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, body, "")))
 
 
-def watched(command: str, *, measured: bool = False, audited: bool = False) -> str:
-    """Write a body that runs the user's `command` with the loader's log on. An audit needs a C compiler."""
-    return f"{_MEASURE if measured else ''}{_AUDIT if audited else ''}{_WATCH} {quote(command)}"
+def watched(command: str, *, measured: bool = False, audited: bool = False, launches: bool = False) -> str:
+    """Write a body that runs the user's `command` with the loader's log on.
+
+    An audit needs a C compiler. Logging the `launches` that lose the environment needs BUILD_LAUNCHES.
+    """
+    wanted = ((_MEASURE, measured), (_LAUNCHES, launches), (_AUDIT, audited))
+    parts = "".join(part for part, is_wanted in wanted if is_wanted)
+    return f"preload={parts}{_PRELOAD}{_WATCH} {quote(command)}"
 
 
 def _write(path: Path, text: str, mode: int = 0o644) -> None:
-    path.write_text(text, errors="surrogateescape")
+    path.write_text(text, encoding="utf-8", errors="surrogateescape")
     path.chmod(mode)
