@@ -17,7 +17,7 @@ from bisect_rocm.outcomes import UNTESTABLE, Outcome
 from bisect_rocm.search import conclude
 from bisect_rocm.stages.bisect import bisect, shows, tally
 from bisect_rocm.stages.other_changes import as_other_cause
-from bisect_rocm.stages.outages import is_lasting, require_steady
+from bisect_rocm.stages.outages import is_lasting, require_steady, retry_hidden
 from bisect_rocm.stages.recheck_boundary import seeks_the_bad_ends_cause
 from bisect_rocm.stages.release import search_releases, unlisted_between
 from bisect_rocm.stages.stage import Lab
@@ -180,7 +180,9 @@ class _Check:
             if is_lasting(lab, judge, self.good, stack, "component"):
                 return True
         require_steady(lab, judge, self.good, "component")
-        return fails
+        return (
+            self._shows(stack) if fails is None and retry_hidden(lab, judge, [stack], "component") else fails
+        )
 
 
 def _ended(cure: Cure, passes: bool, others: Sequence[Outcome]) -> Cure:

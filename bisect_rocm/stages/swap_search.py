@@ -15,7 +15,7 @@ from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
 from bisect_rocm.stages.bisect import shows, tally
-from bisect_rocm.stages.outages import is_lasting, require_steady
+from bisect_rocm.stages.outages import discard_passed_outages, is_lasting, require_steady, retry_hidden
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import without
 from bisect_rocm.verdicts.judge import Judge
@@ -46,6 +46,12 @@ def find_culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageN
             except _Regrown:
                 continue
             require_steady(lab, judge, good, stage)
+            mixes = [stack for stack in lab.journal.runs if (stack.release, stack.donor) == releases]
+            is_vague = not blame.culprits or blame.group or blame.needs
+            if discard_passed_outages(lab, judge, bad) or (
+                is_vague and retry_hidden(lab, judge, mixes, stage)
+            ):
+                continue
             settled = blame.culprits or blame.base_at_fault or search.bundled
             if settled or not any(map(packages.is_partial, releases)):
                 return blame

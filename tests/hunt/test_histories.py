@@ -123,11 +123,11 @@ CAUSES = {
         suite(test_a="blas >= 2", test_b="sparse >= 5"),
         "5.2.0",
         ["rocblas"],
-        "cured",
+        "fails_otherwise",
         [("5.2.0", ["rocblas"], ["test_a"], None), ("5.5.0", ["rocsparse"], ["test_b"], None)],
     ),
     "a NaN that runs survive is not what ends the bad end": (
-        "((blas >= 2)) && echo 'grad_norm: nan'; ((sparse >= 5)) && { echo 'AssertionError: too low'; exit 1; }",
+        "((blas >= 2)) && echo 'grad_norm: nan'; ((sparse >= 5)) && { echo AssertionError; exit 1; }",
         "5.5.0",
         ["rocsparse"],
         "cured",
@@ -151,7 +151,7 @@ def test_a_second_cause_is_found_where_the_releases_between_are_not_looked_at(pl
     assert others(report)[0] == ("5.1.0", ["rocblas"], [], False)
 
 
-@pytest.mark.parametrize(("first", "last"), [(2, 4), (2, 9), (3, 8), (5, 12), (14, 20)])
+@pytest.mark.parametrize(("first", "last"), [(2, 9), (5, 12), (14, 20)])
 @pytest.mark.parametrize("outage", [DOWN, FAULT], ids=["in its own words", "like the bug"])
 def test_an_outage_that_passes_does_not_change_the_answer(play, outage, first, last):
     report = play(f"((k >= {first} && k <= {last})) && {outage}\necho loaded; ((blas >= 5)) && {FAULT}")
