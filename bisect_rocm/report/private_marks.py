@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.report.hunt_files import inside
 
-NAME = ".private.jsonl"
+NAME = ".private"
 SHORTEST_SECRET = 4
 _SECRET = "secret"
 
