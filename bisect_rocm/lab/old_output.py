@@ -22,6 +22,7 @@ _TEST_FOR_FILE = re.compile(
     r"""(?:(?:\[|\btest)\s+(?:!\s+)?-[defrsx]\s+|\b(?:exists|isfile|isdir|Path)\(\s*)["']?([\w./+-]+)"""
 )
 _COMPLAINT = re.compile(r"(?i)no such file|not found|no rule|cannot (find|open|stat)|unable to find|missing")
+_UP_TO_DATE = re.compile(r"make(?:\[\d+\])?: [`'](.+)' is up to date")
 _EDGE = 1 << 20
 
 
@@ -52,8 +53,10 @@ class OldOutput:
     They are set aside for another build. Those that it misses, or does not make, were input after all.
     """
 
-    def __init__(self, folder: Path, untouched: Collection[str], build: str, *, idle: bool) -> None:
-        """Find them in a stack's folder. `idle` means that the build did nothing at all."""
+    def __init__(
+        self, folder: Path, untouched: Collection[str], build: str, log: Path, *, idle: bool
+    ) -> None:
+        """Find them in a stack's folder, after a build with this log. `idle` means that it made nothing."""
         self._folder, self._aside = folder, folder / "aside"
         tested = set(self._tested_for(untouched, build))
         sources = {_stem(path) for path in untouched if path.lower().endswith(_SOURCES)}
@@ -62,6 +65,12 @@ class OldOutput:
             for path in untouched
             if (idle or path in tested or _stem(path) in sources) and self._is_compiled(path)
         }
+        up_to_date = tuple(f"/{posixpath.normpath(name)}" for name in _UP_TO_DATE.findall(_end_of(log)))
+        self.paths |= {path for path in untouched if path.endswith(up_to_date)}
+        # A folder of nothing but code holds no output, so its build must work somewhere else.
+        self.may_exist = bool(self.paths or tested & set(untouched)) or not all(
+            is_code(folder / path) for path in untouched
+        )
         if idle:
             # A folder goes whole, since the test is for the folder. One with sources is no output.
             code = [path for path in untouched if is_code(folder / path)] if tested else []
@@ -80,9 +89,7 @@ class OldOutput:
 
     def missed_in(self, log: Path) -> set[str]:
         """Pick those that a failed build's log says are missing."""
-        with log.open("rb") as file:
-            file.seek(max(0, log.stat().st_size - _EDGE))
-            lines = file.read().decode(errors="replace").splitlines()
+        lines = _end_of(log).splitlines()
         words = {word for line in filter(_COMPLAINT.search, lines) for word in re.findall(r"[\w.+-]+", line)}
         return {path for path in self.paths if {posixpath.basename(path), f"-l{_stem(path)}"} & words}
 
@@ -107,6 +114,12 @@ class OldOutput:
         for name in _TEST_FOR_FILE.findall("\n".join((build, *scripts))):
             if (path := posixpath.normpath(f"work/{name}")).startswith("work/"):
                 yield path
+
+
+def _end_of(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _EDGE))
+        return file.read().decode(errors="replace")
 
 
 def _stem(path: str) -> str:

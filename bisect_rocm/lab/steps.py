@@ -76,7 +76,7 @@ class StackSteps:
         self._used: set[str] = set()
         # The files that its first run looked for in vain; None until that run.
         self._absent: list[str] | None = None
-        # Whether the build made nothing, even when it was redone.
+        # Whether the build made nothing, even when it was redone, in a folder that may hold old output.
         self.build_was_idle = False
         self._cmake_caches: list[str] = []
 
@@ -159,9 +159,8 @@ class StackSteps:
         result, idle = build()
         left_out = self._cmake_caches
         if result.outcome.name == "pass":
-            old = OldOutput(
-                self.workspace.folder, checkpoint.untouched(), self.reproducer.build or "", idle=idle
-            )
+            command = self.reproducer.build or ""
+            old = OldOutput(self.workspace.folder, checkpoint.untouched(), command, request.log, idle=idle)
             if idle or old.paths:
                 self._resources.progress.say(
                     f"{self.stack}: the build may rest on old output; building again"
@@ -176,7 +175,7 @@ class StackSteps:
                     result, idle = build(env)
                 left_out = [*left_out, *sorted(path.removeprefix("work/") for path in old.paths)]
                 old.put_back(old.paths)
-        self.build_was_idle = idle
+            self.build_was_idle = idle and old.may_exist
         if result.outcome.name == "pass" or not left_out:
             return result
         hint = (

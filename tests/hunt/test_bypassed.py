@@ -99,6 +99,11 @@ def test_without_a_gpu_no_hint_points_at_it(hunt, tmp_path, line):
     assert not any(word in outcome["hint"] for word in ("driver", "GPU", "card"))
 
 
+def test_a_build_that_works_elsewhere_is_not_doubted(hunt, tmp_path):
+    options = numbered_releases(tmp_path, 2) | {"build": f"touch {tmp_path}/built", "deterministic": True}
+    assert hunt(reproducer=hunt.script("run.sh", "exit 1"), **options)["status"] == "fails_on_good"
+
+
 def test_the_variables_that_a_run_takes_over_are_recorded(hunt, tmp_path, monkeypatch):
     taken = {"HSA_ENABLE_SDMA": "0", "MIOPEN_FIND_MODE": "a b", "ROCBLAS_LAYER": "1", "NCCL_ALGO": "Ring"}
     others = (

@@ -113,6 +113,11 @@ BUILDS = {
         "make >make.log",
         "sh out",
     ),
+    "make, among other work": (
+        {"Makefile": f"out: main.c\n\t{COPY.replace('$', '$$')}out\n"},
+        "make && date >stamp",
+        "sh out",
+    ),
     "make, which only links again": (
         {"Makefile": f".PHONY: app\napp: main.o\n\tcc main.o -o app\nmain.o:\n\t{ESCAPED} -c main.c\n"},
         "make",
