@@ -13,9 +13,11 @@ from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import FROZEN
 from bisect_rocm.verdicts.judge import Calibration, Judge
 
-# Given the judge and the tallies, it names the position to run next, STOP, or None to let the search choose.
+# Given the judge and the tallies, it names the position to run next, STOP, RECOUNT after runs of its
+# own, or None to let the search choose.
 Overrule = Callable[[Judge, list[Tally]], int | None]
 STOP = -1
+RECOUNT = -2
 
 # Runs without a verdict after which a stack is untestable. What stops a run before it tests anything is
 # rarely chance. Another failure that hides the target in half of the runs does so four times in 1 of 16.
@@ -59,6 +61,8 @@ def bisect(
         judge = judge_now()
         tallies = [tally(lab, judge, stack) for stack in stacks]
         position = overrule(judge, tallies)
+        if position == RECOUNT:
+            continue
         if position is None:
             position = select(tallies, [lab.cost(stack) for stack in stacks], lab.settings)
         if position is None or position == STOP:

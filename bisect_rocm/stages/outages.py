@@ -22,6 +22,8 @@ from bisect_rocm.verdicts.judge import Judge
 
 # Runs in a row that a stack which has passed must fail. At a rate of one half, that is 1 case in 256.
 _STREAK = 8
+# A stack that has failed more than this share of its runs all along has streaks by chance.
+_OFTEN = 0.3
 # A machine with more outages than this in one hunt is not fit to go on.
 _MOST_OUTAGES = 10
 
@@ -34,6 +36,9 @@ def require_steady(lab: Lab, judge: Judge, good: Stack, stage: StageName) -> Non
     if lab.settings.deterministic or all(judge.verdict(run) is not False for run in lab.runs(good)):
         return
     while streak := _failing_up_to(judge, lab.journal.in_order()):
+        earlier = [judge.verdict(run) for run in lab.runs(good) if run.number < streak[0].number]
+        if earlier.count(True) > max(1, _OFTEN * len(earlier)):
+            return
         if sum(run.stack == good for run in streak) >= _STREAK:
             last = judge.outcome(lab.runs(good)[-1])
             said = last.line or last.signature or last.name
@@ -45,6 +50,18 @@ def require_steady(lab: Lab, judge: Judge, good: Stack, stage: StageName) -> Non
             raise MachineError(f"{reason} The runs since are discarded. Mend that, or wait for it to pass.")
         if _is_frozen(lab, good) or not lab.run(good, stage):
             return
+
+
+def check_long_streak(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> bool:
+    """Ask the good side once many runs in a row have failed, before an outage costs every download.
+
+    The result says whether the evidence has changed.
+    """
+    before = len(lab.journal.records)
+    if len(_failing_up_to(judge, lab.journal.in_order())) >= _STREAK:
+        require_steady(lab, judge, good, stage)
+        discard_passed_outages(lab, judge, bad)
+    return len(lab.journal.records) > before
 
 
 def fails_again(lab: Lab, judge: Judge, good: Stack, bad: Stack, *, stage: StageName) -> bool:
@@ -79,7 +96,7 @@ def is_lasting(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName
 def discard_passed_outages(lab: Lab, judge: Judge, bad: Stack) -> bool:
     """Discard any runs in a row that share a failure which none of their stacks has shown at another time.
 
-    `bad` is known to fail lastingly. The result says whether anything was discarded.
+    The only failures of `bad` are left to `is_lasting`. The result says whether anything was discarded.
     """
     runs = lab.journal.in_order()
     for _, group in groupby(runs, lambda run: (run.outcome.name, run.outcome.signature)):

@@ -12,10 +12,16 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.outcomes import UNTESTABLE
 from bisect_rocm.search import Boundary, Tally, conclude
-from bisect_rocm.stages.bisect import STOP, bisect, calibrations, sides_of, tally
+from bisect_rocm.stages.bisect import RECOUNT, STOP, bisect, calibrations, sides_of, tally
 from bisect_rocm.stages.gradual import gradual_finding, is_small_step, measure_releases
 from bisect_rocm.stages.other_changes import as_other_cause, with_main_transition
-from bisect_rocm.stages.outages import discard_passed_outages, is_lasting, require_steady, retry_hidden
+from bisect_rocm.stages.outages import (
+    check_long_streak,
+    discard_passed_outages,
+    is_lasting,
+    require_steady,
+    retry_hidden,
+)
 from bisect_rocm.stages.recheck_boundary import line_to_search_again
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.surroundings import with_surroundings
@@ -129,6 +135,8 @@ class _ReleaseSearch:
         if finding.status == "not_reproduced":
             return False
         if finding.has_boundary:
+            if finding.status == "range":
+                require_steady(lab, judge, good, "release")
             suspects = [lab.stack_of(release) for release in finding.suspects]
             return (
                 not is_lasting(lab, judge, good, bad, "release")
@@ -141,6 +149,8 @@ class _ReleaseSearch:
                 require_steady(lab, judge, good, "release")
             if finding.status == "fails_on_good" and not is_lasting(lab, judge, good, good, "release"):
                 return True
+        if discard_passed_outages(lab, judge, bad):
+            return True
         return finding.status == "fails_on_good" and self._shows_more(judge)
 
     def _shows_more(self, judge: Judge) -> bool:
@@ -182,6 +192,8 @@ class _ReleaseSearch:
         lab, bad = self.lab, self.ends[1]
         if self._good_end_is_untestable(judge):
             return STOP
+        if check_long_streak(lab, judge, *self.ends, "release"):
+            return RECOUNT
         passes = 0 if tallies[-1].failures else tallies[-1].passes
         if passes >= _PASSES_BEFORE_FULL_SET and lab.packages.is_partial(bad.release):
             return STOP

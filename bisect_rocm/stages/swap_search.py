@@ -15,7 +15,13 @@ from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
 from bisect_rocm.stages.bisect import shows, tally
-from bisect_rocm.stages.outages import discard_passed_outages, is_lasting, require_steady, retry_hidden
+from bisect_rocm.stages.outages import (
+    check_long_streak,
+    discard_passed_outages,
+    is_lasting,
+    require_steady,
+    retry_hidden,
+)
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import without
 from bisect_rocm.verdicts.judge import Judge
@@ -140,6 +146,7 @@ class _SwapSearch:
         likely = self.groups.groups_with(lost) or self.groups.groups_with(in_use)
         tried = {frozenset(), self.everything}
         while True:
+            check_long_streak(self.lab, self.judge, self.good, self.bad, self.stage)
             tallies = {mix: self._tally(mix) for mix in tried}
             mix = select_mix(groups, tallies, settings, likely)
             if mix is None:
