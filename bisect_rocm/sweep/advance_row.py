@@ -6,17 +6,25 @@ import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
+from pathlib import Path
 
 from bisect_rocm.errors import BisectError, GpuLost, MachineError
 from bisect_rocm.hunt.run_hunt import resume_hunt, start_hunt
 from bisect_rocm.journal.journal import Journal, has_begun
 from bisect_rocm.journal.records import Began, Run, Widened
+from bisect_rocm.outcomes import Outcome
 from bisect_rocm.progress import Progress
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.sweep.cell_runs import cell_labs, fetch_full_set, refuse_if_edited, run_cell
-from bisect_rocm.sweep.changes import CellTask, OutcomeChange, hunt_folder, read
-from bisect_rocm.sweep.matrix import Row
+from bisect_rocm.sweep.changes import CellTask, OutcomeChange, awaits_hunt, hunt_folder, hunt_of, read
+from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.sweep.outages import Outage, check_world
 from bisect_rocm.sweep.plan_matrix import as_problem
+from bisect_rocm.sweep.rereading import keep_reading
+
+# Why a cell's runs were discarded, if its hunt never saw their failure.
+NOT_REPRODUCED = "Its hunt never saw the failure, so the release was run afresh."
 
 
 def has_work(row: Row, releases: Collection[str]) -> bool:
@@ -32,6 +40,8 @@ def advance(row: Row, releases: Collection[str], progress: Progress) -> Row:
         while work := next(_work(row, releases), None):
             if isinstance(work, CellTask):
                 _run_cells(row, releases, progress)
+            elif isinstance(work, Outage):
+                _discard(row, work)
             else:
                 _bisect(row, work, progress)
     except (BisectError, OSError) as error:
@@ -40,13 +50,36 @@ def advance(row: Row, releases: Collection[str], progress: Progress) -> Row:
     return row
 
 
-def _work(row: Row, releases: Collection[str]) -> Iterator[CellTask | OutcomeChange]:
+def _work(row: Row, releases: Collection[str]) -> Iterator[CellTask | Outage | OutcomeChange]:
     """List the work to do. Runs come before hunts, since they may yet move a change to another release."""
-    items = list(read(row, sum(cell.version in releases for cell in row.cells)))
+    count = sum(cell.version in releases for cell in row.cells)
+    if doubt := check_world(row, row.cells[:count]):
+        yield CellTask("run", doubt) if isinstance(doubt, Cell) else doubt
+    items = list(read(row, count))
     yield from (item for item in items if isinstance(item, CellTask))
-    for item in items:
-        if isinstance(item, OutcomeChange) and item.can_be_hunted and hunt_folder(row, item) not in row.hunts:
-            yield item
+    changes = (item for item in items if isinstance(item, OutcomeChange))
+    yield from (c for c in changes if awaits_hunt(row, c) and hunt_folder(row, c) not in row.pursued)
+
+
+def _discard(row: Row, outage: Outage) -> None:
+    """Forget the runs of an outage, and stop the row."""
+    error = _world_changed(row, outage.witness, outage.failure)
+    for cell in row.cells:
+        if numbers := [number for number, turn in cell.turns.items() if turn >= outage.since]:
+            cell.discard(min(numbers), str(error))
+    for folder in row.pursued & row.hunts.keys():
+        if shared(row.judge, [outage.failure], row.hunts[folder].failures):
+            _set_aside(row, folder)
+    raise error
+
+
+def _world_changed(row: Row, witness: Cell, failure: Outcome) -> MachineError:
+    return MachineError(
+        f"Something other than ROCm has changed: {witness.version} now shows a failure that it did not "
+        f"have ({failure.name}: {failure.test or failure.signature}). Those runs do not count, and the next "
+        "sweep tries again. Check what the reproducer needs, such as a server or its data. If the change "
+        f"is meant to last, delete cells/{row.entry.name}."
+    )
 
 
 def _run_cells(row: Row, releases: Collection[str], progress: Progress) -> None:
@@ -55,8 +88,8 @@ def _run_cells(row: Row, releases: Collection[str], progress: Progress) -> None:
             lab = lab_of(task.cell)
             if task.action == "widen":
                 fetch_full_set(lab, task.cell)
-            elif run_cell(lab, task.cell):
-                row.count_runs(1)
+            elif run := run_cell(lab, task.cell):
+                row.note_run(task.cell, run)
             elif task.cell.unavailable:
                 progress.warn(f"{task.cell.version} is untestable. {task.cell.unavailable}")
         usable = [cell for cell in row.cells if not cell.unavailable]
@@ -70,20 +103,53 @@ def _run_cells(row: Row, releases: Collection[str], progress: Progress) -> None:
 
 def _bisect(row: Row, change: OutcomeChange, progress: Progress) -> None:
     folder, good, bad = hunt_folder(row, change), change.before.version, change.after.version
-    progress.say(f"{change.was.name} in {good}, {change.now.name} in {bad}: bisecting")
-    earlier = 0
-    if has_begun(folder):
-        earlier = sum(1 for _ in Journal.read(folder).all(Run))
-        journal = resume_hunt(folder, progress)
-    else:
-        refuse_if_edited(row)
-        remove_folder(folder)  # what a killed start left
-        began = _planned(row, change)
-        started = start_hunt(began.options, progress, planned=began)
-        assert started
-        journal = started
-    row.add_hunt(journal)
-    row.count_runs(sum(1 for _ in journal.all(Run)) - earlier)
+    progress.say(f"{change.was.name} in {good}, {change.now.test or change.now.name} in {bad}: bisecting")
+    row.pursued.add(folder)
+    if folder in row.hunts and not hunt_of(row, change):
+        _set_aside(row, folder)
+    earlier = sum(1 for _ in Journal.read(folder).all(Run)) if has_begun(folder) else 0
+    try:
+        if has_begun(folder):
+            resume_hunt(folder, progress)
+        else:
+            refuse_if_edited(row)
+            remove_folder(folder)  # what a killed start left
+            began = _planned(row, change)
+            start_hunt(began.options, progress, planned=began)
+    finally:
+        if has_begun(folder):
+            row.hunts[folder] = RowHunt.of(Journal.read(folder), row.judge)
+            row.count_runs(sum(1 for _ in row.hunts[folder].journal.all(Run)) - earlier)
+            keep_reading(folder, {})
+    _learn_from(row, change, row.hunts[folder])
+
+
+def _learn_from(row: Row, change: OutcomeChange, hunt: RowHunt) -> None:
+    """Undo what an outage left, if one began or ended between the cells' runs and their hunt."""
+    if not hunt.finding or not hunt.good.runs:
+        return
+    shown, usual = failures_in(hunt.good.runs[-1:]), failures_in(change.before.runs)
+    unusual = unlike(row.judge, shown, usual)
+    if (
+        unusual
+        and not hunt.confirms
+        and all(shared(row.judge, unusual, failures_in([run])) for run in hunt.good.runs)
+    ):
+        _set_aside(row, hunt.journal.folder)
+        raise _world_changed(row, change.before, unusual[0])
+    seen = shared(row.judge, change.failures, failures_in(hunt.bad.runs))
+    if (hunt.confirms or hunt.bad.got_through) and not (
+        seen or hunt.finding.budget_spent or hunt.finding.metric
+    ):
+        change.after.discard(change.after.runs[0].number, NOT_REPRODUCED)
+
+
+def _set_aside(row: Row, folder: Path) -> None:
+    """Make room for a new hunt. The old one is kept for a look, until another takes its place."""
+    aside = folder.with_name(f"{folder.name}.old")
+    remove_folder(aside)
+    folder.rename(aside)
+    del row.hunts[folder]
 
 
 def _planned(row: Row, change: OutcomeChange) -> Began:

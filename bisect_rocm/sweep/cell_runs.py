@@ -14,10 +14,12 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.open_resources import open_resources
 from bisect_rocm.lab.real_lab import RealLab
 from bisect_rocm.progress import Progress
+from bisect_rocm.report import remember_private
 from bisect_rocm.reproducer import snapshot
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.sweep.cell_keys import files_key
 from bisect_rocm.sweep.matrix import Cell, Row
+from bisect_rocm.sweep.rereading import keep_reading
 
 
 class OlderCells:
@@ -64,6 +66,7 @@ def cell_labs(row: Row, progress: Progress) -> Iterator[Callable[[Cell], RealLab
                 journal = cleanup.enter_context(
                     cell.writing(None if cell.journal else _begin(row, cell, began))
                 )
+                remember_private(journal)
                 (scratch := resources.scratch / cell.folder.name).mkdir()
                 made[cell] = RealLab(
                     replace(resources, scratch=scratch), journal, row.judge, OlderCells(row, cell, lab_of)
@@ -96,6 +99,7 @@ def fetch_full_set(lab: RealLab, cell: Cell) -> None:
 def _begin(row: Row, cell: Cell, began: Began) -> Began:
     remove_folder(cell.folder)  # what a killed start left
     snapshot.keep_copy(row.files, cell.folder / REPRODUCER)
+    keep_reading(cell.folder, {})
     refuse_if_edited(row)
     return replace(
         began,

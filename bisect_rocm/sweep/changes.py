@@ -8,20 +8,20 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from bisect_rocm.journal.finding import Finding
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.store.manifest import digest_of
-from bisect_rocm.sweep.matrix import Cell, Row
-from bisect_rocm.verdicts.failures import PASS, target_of
+from bisect_rocm.sweep.departed import explained
+from bisect_rocm.sweep.failure_sets import failures_in, in_step, unlike
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.verdicts.failures import PASS, is_failure, target_of
+from bisect_rocm.verdicts.judge import Judge
 
 # Runs after which a lone failure is a stray. A failure of every other run stays alone in 1 case of 1,024.
 _RUNS_TO_CLEAR = 11
 # At 2% strays, three failures within those 11 runs come by chance in 1 cell of 3,000 that are run once.
 _FAILURES_TO_CONFIRM = 3
-# No question gets more runs of one cell, so that every sweep ends. `compare` may ask for 40 values.
-_MOST_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ class OutcomeChange:
     before: Cell
     after: Cell
     was: Outcome
-    now: Outcome
+    # What starts there, the commonest first. It is empty for a fix.
+    failures: tuple[Outcome, ...] = ()
+
+    @property
+    def now(self) -> Outcome:
+        return (*self.failures, PASS)[0]
 
     @property
     def is_fix(self) -> bool:
@@ -76,24 +81,38 @@ def hunt_folder(row: Row, change: OutcomeChange) -> Path:
     return row.folder / f"{ends[0].version}-{ends[1].version}-{key}"
 
 
-def hunt_finding(row: Row, change: OutcomeChange) -> Finding | None:
-    journal = row.hunts.get(hunt_folder(row, change))
-    return journal.concluded.finding if journal and journal.concluded else None
+def hunt_of(row: Row, change: OutcomeChange) -> RowHunt | None:
+    hunt = None if change.is_fix else row.hunts.get(hunt_folder(row, change))
+    return hunt if hunt and not hunt.is_outdated else None
 
 
-def is_refuted(row: Row, change: OutcomeChange) -> bool:
-    """Say whether the change's hunt contradicts it. That ran both sides afresh, so it has the last word."""
-    finding = None if change.is_fix else hunt_finding(row, change)
-    if not finding:
-        return False
-    return row.judge.refutes(finding, change.now) or (
-        finding.status == "fails_on_good" and change.was.name == "pass"
-    )
+def is_confirmed(row: Row, change: OutcomeChange) -> bool:
+    """Say whether the change's hunt bears it out. That ran both sides afresh, so it has the last word."""
+    hunt = hunt_of(row, change)
+    return bool(hunt and hunt.finding and hunt.confirms and not row.judge.refutes(hunt.finding, change.now))
+
+
+def awaits_hunt(row: Row, change: OutcomeChange) -> bool:
+    """Say whether the change's hunt is yet to begin, or was stopped before it could tell."""
+    hunt = hunt_of(row, change)
+    unsettled = not hunt or not hunt.finding or (hunt.finding.budget_spent and not hunt.confirms)
+    return change.can_be_hunted and unsettled
+
+
+def _false_witness(row: Row, change: OutcomeChange) -> Cell | None:
+    """Find the side that the hunt did not bear out. As a witness it could hide a later regression."""
+    hunt = hunt_of(row, change)
+    if not hunt or not hunt.finding or awaits_hunt(row, change) or is_confirmed(row, change):
+        return None
+    if hunt.finding.status == "fails_on_good":
+        return change.before if change.was.name == "pass" else None
+    # If the older side's own failure is in the way, a hunt to any later release would end alike.
+    return change.after if change.before.got_through or hunt.finding.status == "not_reproduced" else None
 
 
 def _lacks_runs(row: Row, cell: Cell) -> bool:
     runs, once = cell.runs, row.settings.deterministic
-    if cell.unavailable or cell.frozen or len(runs) >= _MOST_RUNS:
+    if not cell.can_run:
         return False
     if not runs:
         return True
@@ -104,9 +123,21 @@ def _lacks_runs(row: Row, cell: Cell) -> bool:
         return another_base or (len(runs) < 2 and not once and runs[-1].outcome.name != "skip")
     if once:
         return False
-    if cell.has_failed and not cell.failures and len(runs) < _RUNS_TO_CLEAR:
+    if len(runs) < _RUNS_TO_CLEAR and _has_lone_failure(row, cell):
         return True
     return row.judge.wants_runs(runs)
+
+
+def _has_lone_failure(row: Row, cell: Cell) -> bool:
+    """Say whether a failure has shown too seldom to count, and may yet be more than a stray."""
+    if not (failures := cell.failures):
+        return cell.has_failed
+    # Beside a failure that ends the run, another one is only a stray.
+    seen = failures_in(run for run in cell.tested if run.went_to_the_end)
+    if not (lone := unlike(row.judge, filter(is_failure, seen), failures)):
+        return False
+    older = (run for other in row.cells[: row.cells.index(cell)] for run in other.tested)
+    return bool(unlike(row.judge, lone, failures_in(older)))
 
 
 def _outcomes(row: Row, cells: list[Cell]) -> Iterator[CellTask | OutcomeChange]:
@@ -116,39 +147,44 @@ def _outcomes(row: Row, cells: list[Cell]) -> Iterator[CellTask | OutcomeChange]
     found: list[CellTask | OutcomeChange] = []
     index = 1
     while index < len(cells):
-        item = _compared(row, cells[index - 1], cells[index])
+        item = _compared(row, cells[:index], cells[index])
         found += [item] if item else []
-        if isinstance(item, OutcomeChange) and is_refuted(row, item):
-            # The side that the hunt contradicts is no witness, or it would hide a later regression.
-            finding = hunt_finding(row, item)
-            index -= bool(finding and finding.status == "fails_on_good")
-            cells = cells[:index] + cells[index + 1 :]
-            index = max(index, 1)
+        if isinstance(item, OutcomeChange) and (dropped := _false_witness(row, item)):
+            index = max(index - (dropped is item.before), 1)
+            cells = [cell for cell in cells if cell is not dropped]
         else:
             index += 1
     yield from found
 
 
-def _compared(row: Row, before: Cell, after: Cell) -> CellTask | OutcomeChange | None:
-    for failure in after.failures:
-        if not any(map(row.judge.for_failure(failure).is_target, before.failures)):
-            confirmed = _confirmed(row, failure, after, before)
-            if confirmed is True:
-                return OutcomeChange(before=before, after=after, was=(*before.failures, PASS)[0], now=failure)
-            if confirmed:
-                return confirmed
-    if before.failures and not after.failures and after.passes:
+def _compared(row: Row, older: list[Cell], after: Cell) -> CellTask | OutcomeChange | None:
+    before, shown = older[-1], after.failures
+    known = [*before.failures, *explained(row, before, after)]
+    if not before.got_through:
+        # A failure that comes out again from behind a crash is not new.
+        known += next((cell.failures for cell in reversed(older) if cell.got_through), [])
+    started: list[Outcome] = []
+    for group in in_step(unlike(before.judge_beside(row.judge), shown, known), (*before.runs, *after.runs)):
+        confirmed = _confirmed(row, group[0], after, before)
+        if isinstance(confirmed, CellTask):
+            return confirmed
+        started += group if confirmed else []
+    if started:
+        was = (*before.failures, PASS)[0]
+        return OutcomeChange(before=before, after=after, was=was, failures=tuple(started))
+    if before.failures and not shown and after.passes:
         confirmed = _confirmed(row, before.failures[0], before, after)
         if confirmed is True:
-            return OutcomeChange(before=before, after=after, was=before.failures[0], now=PASS)
+            return OutcomeChange(before=before, after=after, was=before.failures[0])
         return confirmed or None
     return None
 
 
 def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> CellTask | bool:
     """Say whether one cell has the failure and the other has not, or what must be done to know that."""
+    judge = other.judge_beside(row.judge)
     if not showing.frozen:
-        shown = _tally(row, failure, showing)
+        shown = _tally(judge, failure, showing)
         if shown.failures < _FAILURES_TO_CONFIRM and not row.settings.deterministic:
             return _again(showing)
         # Only now, so that a stray costs no large download.
@@ -156,51 +192,49 @@ def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> CellTa
             return CellTask("widen", showing)
     if other.frozen:
         return True
-    alike = fails_like(_tally(row, failure, other), _tally(row, failure, showing), row.settings)
+    alike = fails_like(_tally(judge, failure, other), _tally(judge, failure, showing), row.settings)
     return _again(other) if alike is None else not alike
 
 
 def _widened(row: Row, cell: Cell, failure: Outcome) -> Iterator[CellTask]:
-    sure = row.settings.deterministic or _tally(row, failure, cell).failures > 1
+    sure = row.settings.deterministic or _tally(row.judge, failure, cell).failures > 1
     if task := CellTask("widen", cell) if sure else _again(cell):
         yield task
 
 
 def _at_the_end(row: Row, before: Cell) -> Iterator[CellTask | OutcomeChange]:
-    """Find a change to no_gpu or its like in the newest cells. As in a hunt, it counts only after a pass."""
-    if before.failures or not before.passes:
+    """Find a change to no_gpu or its like in the newest cells. The one before must have got through."""
+    if not before.got_through:
         return
     after = next((cell for cell in row.cells[row.cells.index(before) + 1 :] if target_of(cell.runs)), None)
-    if after:
-        failure = target_of(after.runs)[0]
-        confirmed = _confirmed(row, failure, after, before)
-        if confirmed:
-            yield (
-                OutcomeChange(before=before, after=after, was=PASS, now=failure)
-                if confirmed is True
-                else confirmed
-            )
+    if after and (new := unlike(row.judge, target_of(after.runs)[:1], explained(row, before, after))):
+        confirmed = _confirmed(row, new[0], after, before)
+        if confirmed is True:
+            was = (*before.failures, PASS)[0]
+            yield OutcomeChange(before=before, after=after, was=was, failures=(new[0],))
+        elif confirmed:
+            yield confirmed
 
 
 def _shifted(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | OutcomeChange]:
     """Compare two cells that both pass."""
     shift = row.judge.shift(before.runs, after.runs, row.settings)
-    if not shift:
+    if not shift or any(failure.name == "slow" for failure in explained(row, before, after)):
         return
     if not shift.outcome:
         if task := _again(before if shift.rerun_older else after):
             yield task
     elif shift.improved:
-        yield OutcomeChange(before=before, after=after, was=shift.outcome, now=PASS)
+        yield OutcomeChange(before=before, after=after, was=shift.outcome)
     elif partial := next((cell for cell in (after, before) if cell.may_lack_packages), None):
         yield CellTask("widen", partial)  # a library that lacks its kernels may fall back without a word
     else:
-        yield OutcomeChange(before=before, after=after, was=PASS, now=shift.outcome)
+        yield OutcomeChange(before=before, after=after, was=PASS, failures=(shift.outcome,))
 
 
 def _again(cell: Cell) -> CellTask | Literal[False]:
-    return len(cell.runs) < _MOST_RUNS and not cell.frozen and CellTask("run", cell)
+    return cell.can_run and CellTask("run", cell)
 
 
-def _tally(row: Row, failure: Outcome, cell: Cell) -> Tally:
-    return row.judge.for_failure(failure).count(cell.tested or cell.runs)
+def _tally(judge: Judge, failure: Outcome, cell: Cell) -> Tally:
+    return judge.for_failure(failure).count(cell.tested or cell.runs)

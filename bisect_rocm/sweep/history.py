@@ -1,9 +1,9 @@
-"""history.jsonl: what sweeps have each their user. What they ran is in the journals of the cells."""
+"""history.jsonl: what sweeps have told their user. What they ran is in the journals of the cells."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,6 @@ from typing import Literal
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.log import Log, LogFormat
-from bisect_rocm.outcomes import Outcome, same_failure
 
 NAME = "history.jsonl"
 FORMAT = 1
@@ -38,12 +37,8 @@ class Announcement:
     outcome: str
     signature: str
     rule: str
-
-    def is_about(self, other: Announcement) -> bool:
-        """Say whether both concern one regression, which outlasts new runs and a narrower range."""
-        failures = [Outcome(each.outcome, each.signature, rule=each.rule) for each in (self, other)]
-        overlap = not set(self.suspects).isdisjoint(other.suspects)
-        return self.reproducer == other.reproducer and overlap and same_failure(*failures)
+    # The name of its hunt's folder, whose logs tell what it was about when the rules have changed.
+    hunt: str = ""
 
 
 HistoryRecord = Header | Announcement
@@ -65,9 +60,17 @@ class History:
         if not self._records:
             self.append(Header())
 
-    def has(self, announcement: Announcement) -> bool:
-        made = (record for record in self._records if isinstance(record, Announcement))
-        return any(each.kind == announcement.kind and each.is_about(announcement) for each in made)
+    def has(
+        self, announcement: Announcement, same_failure: Callable[[Announcement], bool] = lambda _: True
+    ) -> bool:
+        """Say whether this step was taken for a regression, whose range may have narrowed since."""
+        return any(
+            isinstance(made, Announcement)
+            and (made.kind, made.reproducer) == (announcement.kind, announcement.reproducer)
+            and not set(made.suspects).isdisjoint(announcement.suspects)
+            and same_failure(made)
+            for made in self._records
+        )
 
     def append(self, record: HistoryRecord) -> None:
         self._log.append(record)

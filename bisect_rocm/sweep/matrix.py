@@ -9,19 +9,32 @@ from functools import cached_property
 from pathlib import Path
 
 from bisect_rocm.errors import BisectError
+from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Began, Release, Run, Widened
+from bisect_rocm.journal.records import Began, Concluded, Discarded, Release, Run, Widened
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Settings
 from bisect_rocm.sources import source_class
+from bisect_rocm.sweep.failure_sets import failures_in, unlike
 from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.verdicts.choose_judge import choose_judge
-from bisect_rocm.verdicts.failures import FROZEN, STRAY_SHARE, distinct, is_failure
+from bisect_rocm.verdicts.failure_judges import Visible
+from bisect_rocm.verdicts.failures import (
+    FROZEN,
+    STRAY_SHARE,
+    distinct,
+    failures_of,
+    is_failure,
+    shown_by,
+    usual_failures,
+)
 from bisect_rocm.verdicts.judge import Judge
 from bisect_rocm.versions.version import Version
 
 # The file in a cell's folder that keeps `vouched`.
 _VOUCHED = "gpu-was-sound"
+# No question gets more runs of one cell, so that every sweep ends. `compare` may ask for 40 values.
+_MOST_RUNS = 50
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,20 +50,30 @@ class Cell:
     unavailable: str = ""
     # Whether another stack saw the GPU just after this one had not. Until then the card may be at fault.
     vouched: bool = False
+    # The stored runs to which today's rules give another outcome, by number.
+    reread: dict[int, Run] = field(default_factory=dict)
+    # For each run of this sweep, by number, its place among those of the row.
+    turns: dict[int, int] = field(default_factory=dict)
 
     @property
     def version(self) -> str:
         return self.planned.version
 
     @property
+    def order(self) -> Version:
+        return self.planned.rocm or Version((0, 0, 0))
+
+    @property
     def runs(self) -> list[Run]:
-        """The evidence: the runs on the last base that was tried."""
-        stacks = self.journal.runs.values() if self.journal and not self.unavailable else ()
-        return max(stacks, key=lambda runs: runs[-1].number, default=[])
+        """The evidence: the runs on the last base that was tried, as today's rules read them."""
+        stacks = self.journal.runs.items() if self.journal and not self.unavailable else ()
+        own = (runs for stack, runs in stacks if stack.whole and stack.release == self.version)
+        last: list[Run] = max(own, key=lambda runs: runs[-1].number, default=[])
+        return [self.reread.get(run.number, run) for run in last]
 
     @property
     def tested(self) -> list[Run]:
-        return [run for run in self.runs if run.outcome.name == "pass" or is_failure(run.outcome)]
+        return [run for run in self.runs if run.outcome.name == "pass" or failures_of(run.outcome)]
 
     @property
     def passes(self) -> list[Run]:
@@ -64,15 +87,28 @@ class Cell:
     def failures(self) -> list[Outcome]:
         """The failures that are no strays, the commonest first."""
         tested = self.tested
-        groups = distinct(run.outcome for run in tested if is_failure(run.outcome))
         least = max(min(2, len(tested)), STRAY_SHARE * len(tested))
-        return [outcome for outcome, count in groups if count >= least]
+        return [failure for failure, count in distinct(shown_by(tested)) if count >= least]
 
     @property
     def has_failed(self) -> bool:
-        """Whether any run failed, even before the tree was made whole."""
-        runs = self.journal.all(Run) if self.journal else ()
+        """Whether any run failed, even before the tree was made whole. Discarded runs do not count."""
+        runs: list[Run] = []
+        for record in self.journal.records if self.journal else ():
+            if isinstance(record, Run):
+                runs.append(self.reread.get(record.number, record))
+            elif isinstance(record, Discarded):
+                runs = [run for run in runs if not record.first <= run.number <= record.last]
         return any(is_failure(run.outcome) for run in runs)
+
+    @property
+    def got_through(self) -> bool:
+        """Whether a run did all its work, so that no failure can have been hidden from it."""
+        return any(run.outcome.name == "pass" or run.went_to_the_end for run in self.tested)
+
+    @property
+    def can_run(self) -> bool:
+        return not (self.unavailable or self.frozen) and len(self.runs) < _MOST_RUNS
 
     @property
     def saw_gpu(self) -> bool:
@@ -95,6 +131,23 @@ class Cell:
             self.vouched = (self.folder / _VOUCHED).exists()
             yield self.journal
 
+    def judge_beside(self, judge: Judge) -> Judge:
+        """Give the judge for comparing with this cell. A failure that it outlives stands for no other one."""
+        return (
+            Visible() if any(run.went_to_the_end and failures_of(run.outcome) for run in self.runs) else judge
+        )
+
+    def turn(self, run: Run) -> int:
+        """Say when in this sweep a run was made, counting from 1. One of an earlier sweep has 0."""
+        return self.turns.get(run.number, 0)
+
+    def discard(self, first: int, reason: str) -> None:
+        """Count no run from number `first` on as evidence. No lab may have the cell open."""
+        with self.writing() as journal:
+            journal.append(
+                Discarded(first=first, last=max(run.number for run in journal.all(Run)), reason=reason)
+            )
+
     def vouch(self) -> None:
         """Note that the card was sound just after this cell failed to see it."""
         (self.folder / _VOUCHED).touch()
@@ -102,6 +155,53 @@ class Cell:
 
     def give_up(self, reason: str) -> None:
         self.unavailable = reason
+
+
+@dataclass(kw_only=True, eq=False)
+class RowHunt:
+    """A hunt between two cells. Its own runs of the two releases are read as cells too."""
+
+    journal: Journal
+    good: Cell
+    bad: Cell
+    judge: Judge
+
+    @staticmethod
+    def of(journal: Journal, judge: Judge) -> RowHunt:
+        good, bad = (
+            Cell(planned=journal.planned(end), folder=journal.folder, journal=journal)
+            for end in (journal.began.good, journal.began.bad)
+        )
+        return RowHunt(journal=journal, good=good, bad=bad, judge=judge)
+
+    @property
+    def finding(self) -> Finding | None:
+        """What it ended with. None if it was stopped on the way."""
+        last = self.journal.last(Concluded, Run)
+        return last.finding if isinstance(last, Concluded) and last.stage == "hunt" else None
+
+    @property
+    def confirms(self) -> bool:
+        """Whether it has ended, and its search for the release was carried through to a boundary."""
+        searches = [each.finding for each in self.journal.all(Concluded) if each.stage == "release"]
+        cut_short = bool(searches) and searches[-1].budget_spent
+        return bool(self.finding and self.finding.has_boundary and not cut_short)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it confirmed nothing, under rules that read its runs otherwise than today's."""
+        return not self.confirms and bool(self.bad.reread)
+
+    @cached_property
+    def failures(self) -> list[Outcome]:
+        """What its bad end shows and its good end does not."""
+        if self.finding and self.finding.metric:
+            return list(self.finding.target)
+        shown, usual = (
+            self.bad.failures or failures_in(self.bad.runs),
+            usual_failures(self.good.runs, self.bad.runs),
+        )
+        return unlike(self.good.judge_beside(self.judge), shown, usual)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -114,9 +214,13 @@ class Row:
     files: dict[str, Path] = field(default_factory=dict)
     files_key: str = ""
     cells: list[Cell] = field(default_factory=list)  # oldest first
-    # The folder of its hunts, and those that have ended, by their folders.
+    # What earlier sweeps ran on releases that can't be had now. They are never run or shown.
+    departed: list[Cell] = field(default_factory=list)
+    # The folder of its hunts, and the hunts by their own folders.
     folder: Path
-    hunts: dict[Path, Journal] = field(default_factory=dict)
+    hunts: dict[Path, RowHunt] = field(default_factory=dict)
+    # The hunts that this sweep has worked on.
+    pursued: set[Path] = field(default_factory=set)
     # What stopped it in this sweep.
     error: BisectError | None = None
     new_runs: int = 0
@@ -129,6 +233,19 @@ class Row:
     def judge(self) -> Judge:
         return choose_judge(self.entry.options, better=self.entry.better)
 
+    @property
+    def all_cells(self) -> list[Cell]:
+        """The cells that can be had and those that have departed, oldest first."""
+        present = (cell for cell in self.cells if not cell.unavailable)
+        return sorted((*self.departed, *present), key=lambda cell: cell.order)
+
+    @property
+    def departed_hunts(self) -> list[RowHunt]:
+        """The hunts that confirmed a regression at releases of which one can't be had now, oldest first."""
+        present = {cell.version for cell in self.cells if not cell.unavailable}
+        hunts = (h for h in self.hunts.values() if not {h.good.version, h.bad.version} <= present)
+        return sorted((h for h in hunts if h.confirms), key=lambda h: (h.bad.order, h.journal.began.time))
+
     def stop(self, error: BisectError) -> None:
         """Run no more of this row in this sweep. The first reason is the one that is reported."""
         self.error = self.error or error
@@ -136,8 +253,9 @@ class Row:
     def count_runs(self, number: int) -> None:
         self.new_runs += number
 
-    def add_hunt(self, journal: Journal) -> None:
-        self.hunts[journal.folder] = journal
+    def note_run(self, cell: Cell, run: Run) -> None:
+        self.new_runs += 1
+        cell.turns[run.number] = self.new_runs
 
     def between(self, before: Cell, after: Cell) -> list[Cell]:
         """List the cells from `before` to `after`, with both."""
@@ -145,7 +263,10 @@ class Row:
 
     def good_end(self, cell: Cell) -> Cell | None:
         """Find the nearest older cell that passed. Its warnings are no failure, and it sets the timeout."""
-        return next((other for other in reversed(self.cells[: self.cells.index(cell)]) if other.passes), None)
+        # Without its hunt's good end, a warning that a departed release brought would pass as usual.
+        warned = (h for h in self.departed_hunts if any(run.exit_code == 0 for run in h.bad.runs))
+        older = [other for other in (*(h.good for h in warned), *self.cells) if other.order < cell.order]
+        return next((other for other in sorted(older, key=lambda c: c.order)[::-1] if other.passes), None)
 
 
 def release_order(rows: Iterable[Row]) -> list[str]:

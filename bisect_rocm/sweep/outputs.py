@@ -59,9 +59,10 @@ def _headline(results: Results) -> str:
     parts = [
         _count(new, "new regression"),
         known and f"{known} known",
+        results.unconfirmed and f"{len(results.unconfirmed)} unconfirmed",
         problems and _count(problems, "problem"),
     ]
-    return ", ".join(part for part in parts if part)
+    return ", ".join(part for part in parts if isinstance(part, str))
 
 
 def _newest_first(results: Results) -> list[Regression]:
@@ -78,7 +79,7 @@ def _where(change: Regression | Fix) -> str:
 
 def _sentence(found: Regression) -> str:
     blamed = f", in {listing(found.components)}" if found.components else ""
-    return f"{noun(found.after)} starts in {_where(found)}{blamed}"
+    return f"{found.failure} starts in {_where(found)}{blamed}"
 
 
 def _counts(cell: CellResult) -> str:

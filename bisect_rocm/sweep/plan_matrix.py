@@ -20,7 +20,8 @@ from bisect_rocm.sources.catalog import Catalog, Plan
 from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.sweep.cell_keys import files_key, row_key, sources_key
-from bisect_rocm.sweep.matrix import Cell, Row
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.sweep.rereading import is_unreadable, reread
 from bisect_rocm.sweep.sweep_config import Sweep, SweepEntry
 
 # A plan, and for each of its releases the key or why there is none.
@@ -34,7 +35,7 @@ def lay_out(sweep: Sweep, jobs: int, progress: Progress) -> list[Row]:
         progress.working(f"{entry.name}: listing releases")
         try:
             row = _with_cells(row, sweep.folder, listings, machines, progress)
-            _recall(row, progress)
+            _recall(row, sweep.folder / "cells" / entry.name, progress)
         except (BisectError, OSError) as error:
             row.stop(as_problem(error))
             progress.warn(f"{entry.name}: {row.error}")
@@ -101,17 +102,34 @@ def _with_cells(
     return replace(row, began=began, files=files, files_key=content, cells=cells)
 
 
-def _recall(row: Row, progress: Progress) -> None:
-    """Read what earlier sweeps left of the row's cells and hunts."""
+def _recall(row: Row, cells: Path, progress: Progress) -> None:
+    """Read what earlier sweeps left of the row's cells and hunts, with today's rules."""
+    for folder in filter(has_begun, row.folder.glob("*")):
+        row.hunts[folder] = hunt = RowHunt.of(Journal.read(folder), row.judge)
+        finished = (folder / run.log for run in hunt.good.runs if run.went_to_the_end)
+        hunt.good.reread = hunt.bad.reread = reread(hunt.journal, next(finished, None), hunt.good.version)
     for cell in row.cells:
         if not cell.unavailable and has_begun(cell.folder):
             with cell.writing() as journal:
                 if not row.entry.options.slurm:  # this machine runs nothing then, so its reboot is no freeze
                     account_for_freezes(journal, progress)
-    for folder in filter(has_begun, row.folder.glob("*")):
-        hunted = Journal.read(folder)
-        if hunted.concluded and hunted.concluded.stage == "hunt":
-            row.add_hunt(hunted)
+            if is_unreadable(journal):
+                cell.discard(0, "The rules have changed, and the logs are gone.")
+    row.departed = _departed(row, cells)
+    baseline = None
+    for cell in row.all_cells:
+        if cell.journal:
+            cell.reread = reread(cell.journal, baseline)
+            baseline = next((cell.folder / run.log for run in cell.passes), baseline)
+
+
+def _departed(row: Row, cells: Path) -> list[Cell]:
+    """Read the last cell that was begun for each release that can't be had now."""
+    present = {cell.version for cell in row.cells if not cell.unavailable}
+    folders = (folder for folder in cells.glob("*") if folder.name.rpartition("-")[0] not in present)
+    journals = sorted(map(Journal.read, filter(has_begun, folders)), key=lambda each: each.began.time)
+    last = {journal.began.good: journal for journal in journals}
+    return [Cell(planned=each.began.plan[0], folder=each.folder, journal=each) for each in last.values()]
 
 
 def _listing(catalog: Catalog, entry: SweepEntry) -> Listing:

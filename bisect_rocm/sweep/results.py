@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Began, Reproducer
-from bisect_rocm.outcomes import Outcome, is_among
+from bisect_rocm.journal.records import Began, Discarded, Reproducer, Run
+from bisect_rocm.outcomes import Outcome
+from bisect_rocm.report.failure_names import name_of, tests_of
 from bisect_rocm.report.hunt_files import read_ends
 from bisect_rocm.report.json_report import report_data
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
 from bisect_rocm.sources.catalog import SKIPPED
-from bisect_rocm.sweep.changes import OutcomeChange, hunt_finding, hunt_folder, is_refuted, read
+from bisect_rocm.sweep.advance_row import NOT_REPRODUCED
+from bisect_rocm.sweep.changes import OutcomeChange, awaits_hunt, hunt_of, is_confirmed, read
+from bisect_rocm.sweep.departed import still_failing
+from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
 from bisect_rocm.sweep.history import Announcement, History
-from bisect_rocm.sweep.matrix import Cell, Row, release_order
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt, release_order
 from bisect_rocm.tool_version import __version__
+from bisect_rocm.verdicts.failures import PASS
 
 SCHEMA_VERSION = 1
 _LOG_LIMIT = 100_000
@@ -58,7 +65,9 @@ class Regression:
     suspects: list[str]
     before: str
     after: str
+    failure: str  # what to call it: by its tests, its metric or its kind
     signature: str
+    tests: list[str]  # those that start to fail there, under a test runner
     components: list[str]
     reason: str  # why there is no single release, or no component
     report: str
@@ -96,7 +105,7 @@ class Results:
     releases: list[str]
     regressions: list[Regression] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
-    # Changes that their hunts did not bear out.
+    # Changes that their hunts did not confirm.
     unconfirmed: list[Note] = field(default_factory=list)
     problems: list[Note] = field(default_factory=list)
     cells: list[CellResult] = field(default_factory=list)
@@ -123,14 +132,20 @@ class Reading:
         )
         # The texts of the logs that the cells link to, by path.
         self.logs: dict[str, str] = {}
-        # The regressions whose bisection is over, and how the history knows them.
-        self.finished: list[tuple[Regression, Announcement]] = []
+        # The regressions, how the history knows each, and whether an announcement is about its failure.
+        self.finished: list[tuple[Regression, Announcement, Callable[[Announcement], bool]]] = []
         for row in rows:
             self._add(row)
 
     def _add(self, row: Row) -> None:
         results, name, redactor = self.results, row.entry.name, _redactor(row, self._folder)
-        cells = {cell: self._cell(row, cell, redactor) for cell in row.cells}
+        issues = _issues(row)
+        cells = {cell: self._cell(row, cell, redactor, issues.get(cell, "")) for cell in row.cells}
+        for hunt, failures in reversed(list(still_failing(row))):
+            was = (*hunt.good.failures, PASS)[0]
+            change = OutcomeChange(before=hunt.good, after=hunt.bad, was=was, failures=tuple(failures))
+            self._add_regression(row, change, hunt, [])
+        doubted = {cell: NOT_REPRODUCED for cell in row.cells if _was_run_afresh(cell)}
         for change in (item for item in read(row) if isinstance(item, OutcomeChange)):
             suspects = [cell.version for cell in row.between(change.before, change.after)[1:]]
             if change.is_fix:
@@ -138,14 +153,11 @@ class Reading:
                 results.fixes.append(
                     Fix(reproducer=name, first_fixed=first, suspects=suspects, before=change.was.name)
                 )
-            elif is_refuted(row, change) and (finding := hunt_finding(row, change)):
-                said = (
-                    f"{change.now.name} in {change.after.version} was not borne out. {finding.reason}".strip()
-                )
-                results.unconfirmed.append(Note(reproducer=name, message=_safe(redactor, said)))
+            elif change.can_be_hunted and not is_confirmed(row, change):
+                doubted[change.after] = _why_unconfirmed(row, change)
             else:
-                found = self._regression(row, change, suspects)
-                results.add_regression(found)
+                found = self._add_regression(row, change, hunt_of(row, change), suspects)
+                doubted.pop(change.after, None)
                 cells[change.after] = replace(
                     cells[change.after],
                     status="fail",
@@ -154,6 +166,9 @@ class Reading:
                     report=found.report,
                     issue=found.issue,
                 )
+        for cell, why in doubted.items():
+            said = f"A failure was seen in {cell.version}, but is not known to start there. {why}".strip()
+            results.unconfirmed.append(Note(reproducer=name, message=_safe(redactor, said)))
         results.cells.extend(cells.values())
         offered = [cell for cell in row.cells if cell.planned.source and cell.unavailable != SKIPPED]
         newest = offered[-1] if offered else None
@@ -163,18 +178,21 @@ class Reading:
             said = f"The newest release, {newest.version}, is unavailable. {newest.unavailable}"
             results.add_problem(name, _safe(redactor, said), MachineError.exit_code)
 
-    def _regression(self, row: Row, change: OutcomeChange, suspects: list[str]) -> Regression:
-        folder, finding, now = hunt_folder(row, change), hunt_finding(row, change), change.now
-        assert change.after.journal
-        redactor, components, hunted = Redactor(change.after.journal), [], folder in row.hunts
-        if finding:
-            data = report_data(row.hunts[folder])
-            components, reason = data["components"], data["reason"]
-            suspects = list(finding.suspects) if finding.has_boundary else suspects
-        elif change.can_be_hunted:
-            reason = "Its hunt has not ended. The next sweep goes on with it."
-        else:
-            reason = "It was not bisected, because one side takes the machine down."
+    def _add_regression(
+        self, row: Row, change: OutcomeChange, hunt: RowHunt | None, suspects: list[str]
+    ) -> Regression:
+        witness, failures, components = change.after, list(change.failures), []
+        reason = "It was not bisected, because one side takes the machine down."
+        if hunt and hunt.finding:
+            data = report_data(hunt.journal)
+            components, reason, suspects = data["components"], data["reason"], list(hunt.finding.suspects)
+            # Only what the hunt saw too is confirmed.
+            if both := shared(row.judge, failures, hunt.failures):
+                failures = both
+            elif hunt.failures:
+                witness, failures = hunt.bad, hunt.failures
+        assert witness.journal
+        redactor, now = Redactor(witness.journal), failures[0]
         announcement = Announcement(
             kind="announced",
             reproducer=row.entry.name,
@@ -182,27 +200,33 @@ class Reading:
             outcome=now.name,
             signature=now.signature,
             rule=now.rule,
+            hunt=hunt.journal.folder.name if hunt else "",
         )
+        same = partial(_is_about, row, failures)
         issue = next((known.issue for known in row.entry.known if known.release in suspects), "")
         regression = Regression(
             reproducer=row.entry.name,
-            new=not issue and not self._history.has(announcement),
+            new=not issue and not self._history.has(announcement, same),
             last_good=change.before.version,
             first_bad=suspects[0] if len(suspects) == 1 else None,
             suspects=suspects,
             before=change.was.name,
             after=now.name,
-            signature=_signature(redactor, change.after, now),
+            failure=_safe(
+                redactor, name_of(failures, hunt.finding.metric if hunt and hunt.finding else None)
+            ),
+            signature=_signature(redactor, witness, now),
+            tests=sorted(_safe(redactor, test) for test in tests_of(failures)),
             components=components,
             reason=_safe(redactor, reason),
-            report=str(folder.relative_to(self._folder) / "report.html") if hunted else "",
+            report=str(hunt.journal.folder.relative_to(self._folder) / "report.html") if hunt else "",
             issue=redactor.secrets(issue),
         )
-        if hunted or not change.can_be_hunted:
-            self.finished.append((regression, announcement))
+        self.results.add_regression(regression)
+        self.finished.append((regression, announcement, same))
         return regression
 
-    def _cell(self, row: Row, cell: Cell, redactor: Redactor) -> CellResult:
+    def _cell(self, row: Row, cell: Cell, redactor: Redactor, issue: str) -> CellResult:
         runs, log, signature = cell.runs, "", _safe(redactor, cell.unavailable)
         status, outcome = "untestable" if runs or cell.unavailable else "not_run", ""
         if cell.journal and runs:
@@ -210,7 +234,8 @@ class Reading:
             shown = (*cell.failures, *(run.outcome for run in (*cell.passes, *cell.tested, runs[-1])))[0]
             status = "pass" if shown.name == "pass" else "fail" if cell.tested else status
             outcome, signature = shown.name, _signature(redactor, cell, shown)
-            source = next(run.log for run in runs if run.outcome == shown)
+            alone = replace(shown, also=())
+            source = next(run.log for run in runs if run.outcome == shown or alone in failures_in([run]))
             if (text := read_ends(cell.folder, source, _LOG_LIMIT)) is not None:
                 log = f"logs/{row.entry.name}/{cell.version}.txt"
                 self.logs[log] = redactor.text(text)
@@ -225,30 +250,63 @@ class Reading:
             value=median(cell.values) if cell.values else None,
             seconds=round(sum(run.seconds for run in runs), 3),
             gpu=_safe(redactor, runs[-1].gpu) if runs else "",
-            issue=redactor.secrets(_issue(row, cell)),
+            issue=redactor.secrets(issue),
             log=log,
         )
 
 
-def _issue(row: Row, cell: Cell) -> str:
-    """Find the issue that the config gives for a cell's failure, for as long as that failure lasts."""
-    issues = {known.release: known.issue for known in row.entry.known}
-    for older in reversed(row.cells[: row.cells.index(cell) + 1]) if cell.failures else ():
-        if older.tested and not is_among(cell.failures[0], older.failures):
-            break
-        if older.version in issues:
-            return issues[older.version]
-    return ""
+def _is_about(row: Row, failures: Sequence[Outcome], made: Announcement) -> bool:
+    """Say whether an announcement at the same releases told of these failures, in whatever words.
+
+    Its signature may be of older rules, so its hunt's runs are asked. Without those, the releases decide.
+    """
+
+    def told_of(hunt: RowHunt) -> bool:
+        if made.hunt or not hunt.finding:
+            return hunt.journal.folder.name == made.hunt
+        words = {(failure.name, failure.signature) for failure in hunt.finding.target}
+        return hunt.finding.suspects == made.suspects and (made.outcome, made.signature) in words
+
+    told = [failure for hunt in filter(told_of, row.hunts.values()) for failure in hunt.failures]
+    return not told or bool(shared(row.judge, failures, told))
+
+
+def _why_unconfirmed(row: Row, change: OutcomeChange) -> str:
+    hunt = hunt_of(row, change)
+    if not hunt or not hunt.finding:
+        return "Its hunt has not ended. The next sweep goes on with it."
+    if awaits_hunt(row, change):
+        return "Its hunt ran out of `max_runs` or `max_time`. The next sweep allows it as much again."
+    return f"Its hunt did not confirm that. {hunt.finding.reason}"
+
+
+def _was_run_afresh(cell: Cell) -> bool:
+    discards = cell.journal.all(Discarded) if cell.journal else ()
+    return any(record.reason == NOT_REPRODUCED for record in discards)
+
+
+def _issues(row: Row) -> dict[Cell, str]:
+    """Find the cells whose every failure the config declares, for as long as those failures last."""
+    known = {each.release: each.issue for each in row.entry.known}
+    declared: list[tuple[str, list[Outcome]]] = []
+    issues = {}
+    for cell in row.all_cells:
+        failures, judge = cell.failures, cell.judge_beside(row.judge)
+        if cell.got_through:  # a crash may only hide them
+            declared = [(issue, shared(judge, theirs, failures)) for issue, theirs in declared]
+        if cell.version in known:
+            declared.append((known[cell.version], failures))
+        if failures and not unlike(judge, failures, [each for _, theirs in declared for each in theirs]):
+            issues[cell] = next(i for i, theirs in reversed(declared) if shared(judge, failures, theirs))
+    return issues
 
 
 def _signature(redactor: Redactor, cell: Cell, outcome: Outcome) -> str:
     """Redact a signature. It can hold a secret in a form that only the whole outcome gives away."""
     assert cell.journal
-    pairs = zip(cell.journal.records, redactor.journal(cell.journal).records, strict=True)
-    safe = (
-        getattr(clean, "outcome", outcome) for raw, clean in pairs if getattr(raw, "outcome", None) == outcome
-    )
-    return _safe(redactor, next(safe, outcome).signature)
+    draft = Journal.draft(cell.folder, cell.journal.began)
+    draft.append(replace(cell.runs[-1], outcome=outcome))
+    return _safe(redactor, next(redactor.journal(draft).all(Run)).outcome.signature)
 
 
 def _safe(redactor: Redactor, text: str) -> str:

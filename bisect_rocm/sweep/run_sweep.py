@@ -41,7 +41,7 @@ def run_sweep(sweep: Sweep, jobs: int | None, progress: Progress) -> Iterator[Re
             yield reading.results
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Nothing is lost. The same command goes on from here.") from None
-        for regression, announcement in reading.finished:
+        for regression, announcement, _ in reading.finished:
             if regression.new:
                 history.append(announcement)
 
@@ -66,11 +66,11 @@ def _fill_in(rows: list[Row], jobs: int, progress: Progress) -> None:
 def _notify(sweep: Sweep, reading: Reading, history: History, progress: Progress) -> bool:
     """Run on_regression wherever it is due, until it has once succeeded. False if it failed."""
     succeeded = True
-    for regression, announcement in reading.finished:
+    for regression, announcement, same in reading.finished:
         owed, notified = replace(announcement, kind="owed"), replace(announcement, kind="notified")
-        if regression.new and not history.has(owed):
+        if regression.new and not history.has(owed, same):
             history.append(owed)
-        if regression.issue or not history.has(owed) or history.has(notified):
+        if regression.issue or not history.has(owed, same) or history.has(notified, same):
             continue
         progress.working("")
         if code := _call(sweep, regression):

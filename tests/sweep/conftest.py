@@ -72,7 +72,7 @@ class Sweeper:
         with run_sweep(
             load_sweep(self.folder / "sweep.yaml", str(self.out), {}), None, Progress()
         ) as results:
-            assert results.exit_code == code, results.problems or results
+            assert code in (None, results.exit_code), results.problems or results
         return summary(results, self.out)
 
 

@@ -12,8 +12,8 @@ from bisect_rocm.journal.records import Concluded, Release, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.sweep.changes import CellTask, OutcomeChange, hunt_folder, is_refuted, read
-from bisect_rocm.sweep.matrix import Cell, Row
+from bisect_rocm.sweep.changes import CellTask, OutcomeChange, hunt_folder, is_confirmed, read
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
 from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.versions.version import Span
 
@@ -37,11 +37,14 @@ def play(columns, *, better="", hunts=None, **options):
             elif change := next((c for c in items if hunt_folder(row, c) not in row.hunts), None):
                 found = (hunts or {}).get(pair(row, change), "found")
                 finding = Finding(status=found) if isinstance(found, str) else found
-                row.hunts[hunt_folder(row, change)] = journal = Journal(Path())
+                journal = Journal(Path())
+                row.hunts[hunt_folder(row, change)] = RowHunt(
+                    journal=journal, good=change.before, bad=change.after, judge=row.judge
+                )
                 journal.append(Concluded(stage="hunt", finding=finding))
             else:
                 break
-    changes = [c for c in read(row) if isinstance(c, OutcomeChange) and not is_refuted(row, c)]
+    changes = [c for c in read(row) if isinstance(c, OutcomeChange) and (c.is_fix or is_confirmed(row, c))]
     return row, [(*pair(row, change), change.now.name) for change in changes]
 
 
@@ -101,7 +104,10 @@ def test_match_any_sees_no_change_between_failures():
         (["pass", "abort"], {(0, 1): "fails_on_good"}, []),
         (["pass", "abort", "abort"], {(0, 1): "not_reproduced"}, [(0, 2, "abort")]),
         (["pass", "pass", "abort"], {(1, 2): "fails_on_good"}, [(0, 2, "abort")]),
-        (["abort", "nan"], {(0, 1): "inconclusive"}, [(0, 1, "nan")]),
+        (["abort", "nan"], {(0, 1): "inconclusive"}, []),
+        (["abort", "nan"], {(0, 1): "fails_on_good"}, []),
+        (["abort", "nan", "nan"], {(0, 1): "inconclusive"}, []),
+        (["pass", "nan", "nan"], {(0, 1): "inconclusive"}, [(0, 2, "nan")]),
     ],
 )
 def test_the_hunt_has_the_last_word(columns, hunts, expected):
