@@ -1,6 +1,7 @@
 """What a row's runs amount to. Each scenario plays the steps that are asked for, with no process."""
 
 import random
+from dataclasses import replace
 from itertools import chain, cycle, repeat
 from pathlib import Path
 
@@ -25,14 +26,15 @@ def play(columns, *, better="", hunts=None, **options):
     for number, column in enumerate(columns):
         planned = Release(version=f"1.{number}.0", source="dir")
         row.cells.append(Cell(planned=planned, folder=Path(planned.version), journal=Journal(Path())))
-        results[row.cells[-1]] = repeat(column) if isinstance(column, str | int) else column
+        results[row.cells[-1]] = repeat(column) if isinstance(column, str | int | Outcome) else column
     for count in range(1, len(columns) + 1):
         while True:
             items = list(read(row, count))
             if step := next((item for item in items if isinstance(item, CellTask)), None):
                 result, journal = next(results[step.cell]), step.cell.journal
-                name, value = (result, None) if isinstance(result, str) else ("pass", result)
-                stack, outcome = Stack(step.cell.version), Outcome(name, name)
+                name, value = (result, None) if isinstance(result, str | Outcome) else ("pass", result)
+                stack = Stack(step.cell.version)
+                outcome = name if isinstance(name, Outcome) else Outcome(name, name)
                 journal.append(Run(number=1, stack=stack, stage="release", outcome=outcome, value=value))
             elif change := next((c for c in items if hunt_folder(row, c) not in row.hunts), None):
                 found = (hunts or {}).get(pair(row, change), "found")
@@ -80,6 +82,28 @@ SCENARIOS = {
 @pytest.mark.parametrize(("columns", "expected"), SCENARIOS.values(), ids=SCENARIOS)
 def test_changes(columns, expected):
     assert play(columns)[1] == expected
+
+
+def suite(*names):
+    first, *rest = (Outcome("error", name, test=name) for name in names)
+    return replace(first, also=tuple(rest), finished=True)
+
+
+OLD, BOTH, MANY = suite("old"), suite("old", "new"), [f"t{number}" for number in range(2000)]
+SUITES = {
+    "a stray test": ([OLD, once(BOTH, OLD)], []),
+    "a test that is flaky everywhere": ([cycle([OLD, BOTH]), cycle([BOTH, OLD])], []),
+    "a test that becomes flaky": ([OLD, cycle([BOTH, OLD, OLD])], [["new"]]),
+    "a stray beside a new test": ([OLD, once(suite("old", "new", "stray"), BOTH)], [["new"]]),
+    "the same tests in another order": ([BOTH, suite("new", "old")], []),
+    "thousands beside thousands": ([suite(*MANY[:1000]), suite(*MANY)], [MANY[1000:]]),
+}
+
+
+@pytest.mark.parametrize(("columns", "expected"), SUITES.values(), ids=SUITES)
+def test_which_tests_start_to_fail(columns, expected):
+    changes = read(play(columns)[0])
+    assert [[failure.test for failure in change.failures] for change in changes] == expected
 
 
 def test_only_the_two_sides_of_a_change_are_repeated():
