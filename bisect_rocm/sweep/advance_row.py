@@ -17,9 +17,9 @@ from bisect_rocm.progress import Progress
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.sweep.cell_runs import cell_labs, fetch_full_set, refuse_if_edited, run_cell
 from bisect_rocm.sweep.changes import CellTask, OutcomeChange, awaits_hunt, hunt_folder, hunt_of, read
+from bisect_rocm.sweep.control_runs import Outage, check_world
 from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
-from bisect_rocm.sweep.outages import Outage, check_world
 from bisect_rocm.sweep.plan_matrix import as_problem
 from bisect_rocm.sweep.rereading import keep_reading
 
