@@ -15,8 +15,8 @@ class Baseline:
 
     def __init__(self, good_log: Path | None, log: Path) -> None:
         self.is_own = good_log == log  # the run is one of the good end itself
-        self._log = None if self.is_own else good_log
-        self.exists = self._log is not None
+        self.exists = good_log is not None
+        self._log = good_log
 
     @cached_property
     def scan(self) -> Scan:
@@ -34,4 +34,5 @@ class Baseline:
         return {shape_of(line): line for line in reversed([*start, *self.scan.tail, *found])}
 
     def prints(self, line: str) -> bool:
-        return self.exists and shape_of(line) in self.lines
+        """Say whether another run's line is one that the good end prints too."""
+        return self.exists and not self.is_own and shape_of(line) in self.lines

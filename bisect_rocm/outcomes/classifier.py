@@ -8,10 +8,11 @@ from pathlib import Path
 from bisect_rocm.errors import UsageError
 from bisect_rocm.outcomes.baseline import Baseline
 from bisect_rocm.outcomes.deciding_line import DecidingLines
+from bisect_rocm.outcomes.despite_status import signs_of_failure, until_death
 from bisect_rocm.outcomes.failing_tests import failing_tests, outside_reports, ran_every_test
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.reader import read_lines
-from bisect_rocm.outcomes.scan import scan, scan_blocks
+from bisect_rocm.outcomes.scan import Hit, scan, scan_blocks
 from bisect_rocm.outcomes.suite import Suite, read_suite
 
 
@@ -51,22 +52,32 @@ def classify(
     if exit_code is not None and exit_code < 0:
         exit_code = 128 - exit_code
     found = scan(log, [re.compile(pattern) for pattern in patterns])
-    good = Baseline(baseline, log)
-    whole = DecidingLines(found, exit_code, good)
+    if building or (exit_code == 125 and not timed_out):
+        seen = DecidingLines(found, exit_code, Baseline(None, log))
+        return (
+            seen.stated("skip")
+            if exit_code == 125 and not timed_out
+            else _build_step(seen, timed_out, oom_killed)
+        )
 
-    if exit_code == 125 and not timed_out:
-        return whole.stated("skip")
-    if building:
-        return _build_step(whole, timed_out, oom_killed)
+    # A run can stand as its own baseline only if it went to the end.
+    good = Baseline(None if baseline == log and (exit_code or timed_out) else baseline, log)
     has_tests = found.test_failed or (found.test_begun and (exit_code != 0 or timed_out))
     suite = read_suite(read_lines(log)) if has_tests else Suite()
     tests = failing_tests(suite, log)
-    seen = whole
+    seen = whole = DecidingLines(found, exit_code, good, suite.running)
+    signs = {}
     if tests:
-        # The tests account for the exit status, unless a signal or a time limit gave it.
-        status = exit_code if exit_code == 124 or 128 < (exit_code or 0) < 160 or suite.running else 0
-        whole = DecidingLines(found, status, good)
-        seen = DecidingLines(scan_blocks(outside_reports(read_lines(log), suite)), status, good)
+        # The tests account for the exit status, unless something stopped their runner.
+        status = exit_code if whole.was_stopped or suite.running else 0
+        whole = DecidingLines(found, status, good, suite.running)
+        seen = DecidingLines(
+            scan_blocks(outside_reports(read_lines(log), suite)), status, good, suite.running
+        )
+    else:
+        signs = signs_of_failure(found, good)
+        if not exit_code and (died := until_death(found, good, signs)):
+            seen = whole = DecidingLines(died, 1, good)
 
     ending = (
         (None if any(test.name == "gpu_fault" for test in tests) else whole.find("gpu_fault"))
@@ -80,13 +91,15 @@ def classify(
     )
     new_nans, usual_nans = seen.nans()
     others = [*tests, *new_nans, *_matched(whole, bad_patterns)]
-    error = None if ending or (tests and not suite.running) else _error(seen)
-    if error is None and not ending and not tests:
-        error = _unmet(whole, good_patterns)
-    if error and error.line and any(each.line == error.line for each in others):
-        error = None
-    ending, error = (each and seen.located(each, suite.running) for each in (ending, error))
-    failures = [each for each in (ending, *others, error, *usual_nans) if each]
+    errors: list[Outcome] = []
+    # A child that crashes on the good end too is not what ended this run.
+    outlived = ending is None or (good.prints(ending.line) and not seen.was_stopped and not timed_out)
+    if outlived and (suite.running or not tests):
+        errors = _errors(seen, signs, exit_code)
+        if not errors or all(good.prints(error.line) for error in errors):
+            errors += _unmet(whole, good_patterns)
+    errors = [error for error in errors if not any(error.line == each.line != "" for each in others)]
+    failures = [*filter(None, [ending]), *others, *errors, *usual_nans]
     if not failures:
         return seen.stated("pass")
     return replace(failures[0], also=tuple(failures[1:]), finished=ran_every_test(suite, good))
@@ -126,7 +139,7 @@ def _crash(seen: DecidingLines) -> Outcome | None:
     crash = (
         seen.by_status("segfault") or seen.by_status("abort") or seen.find("segfault") or seen.find("abort")
     )
-    if crash is None or (seen.find("build_error") and not 128 < (seen.exit_code or 0) < 160):
+    if crash is None or (seen.find("build_error") and not seen.was_stopped):
         return None  # a compiler that crashes is a build error
     error = seen.find("error")
     if error and means_no_gpu_code(error):
@@ -139,14 +152,30 @@ def _crash(seen: DecidingLines) -> Outcome | None:
     return seen.placed(message) if message.signature == "Aborted" else message
 
 
-def _error(seen: DecidingLines) -> Outcome | None:
-    if error := seen.find("error"):
-        return seen.raised(error)
-    return seen.last_words("exit-status") if seen.exit_code else None
+def _errors(seen: DecidingLines, signs: dict[str, list[Hit]], exit_code: int | None) -> list[Outcome]:
+    """List the error that ended a run, or else each failed check, and last those that the good end fails."""
+    new, usual = seen.verdicts()
+    error = seen.find("error", at_end=not new)
+    if error and error.rule != "wrong-result":
+        return [seen.raised(error), *usual]
+    if new:
+        return [*new, *usual]
+    printed = [
+        seen.printed(rule, hit) for rule, hits in signs.items() for hit in hits if rule != "failed-child"
+    ]
+    if not seen.exit_code:
+        return [*(printed or filter(None, [seen.gave_up()])), *usual]
+    last = seen.last_words("exit-status")
+    if last.line:
+        return [last, *usual]
+    if exit_code:
+        return [*([each for each in printed if each.rule == "verdict"] or [last]), *usual]
+    return [
+        *(printed or [seen.outcome("failed-child", hit) for hit in signs.get("failed-child", ())][:1]),
+        *usual,
+    ]
 
 
-def _unmet(seen: DecidingLines, good_patterns: Sequence[str]) -> Outcome | None:
-    for pattern in good_patterns:
-        if pattern not in seen.scan.user:
-            return seen.stated("good-pattern", f"output lacks {pattern}")
-    return None
+def _unmet(seen: DecidingLines, good_patterns: Sequence[str]) -> list[Outcome]:
+    unmet = [pattern for pattern in good_patterns if pattern not in seen.scan.user]
+    return [seen.stated("good-pattern", f"output lacks {pattern}") for pattern in unmet[:1]]

@@ -3,16 +3,17 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice
 
 from bisect_rocm.outcomes.baseline import Baseline
 from bisect_rocm.outcomes.launchers import footer_lines, split_rank
+from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.places import dumped_test, got_as_far_as, raised_at
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.scan import Hit, Scan, excerpt, shown
-from bisect_rocm.outcomes.signature import crash_site, signature_of
+from bisect_rocm.outcomes.signature import crash_site, shape_of, signature_of
 
 _LAST_WORDS = 5  # a fatal message may be followed by a few lines of detail
 _PASS_EXCERPT = 5
@@ -23,16 +24,22 @@ _NEW_NAN = "where the good end prints none"
 class DecidingLines:
     """The lines of one scanned log, from which each outcome's deciding line is picked."""
 
-    def __init__(self, found: Scan, exit_code: int | None, baseline: Baseline) -> None:
+    def __init__(
+        self, found: Scan, exit_code: int | None, baseline: Baseline, running_test: str = ""
+    ) -> None:
         self.scan = found
         self.exit_code = exit_code
         self._baseline = baseline
         self._rules = load_rules()
+        self.was_stopped = exit_code == 124 or 128 < (exit_code or 0) < 160  # by a signal or a time limit
+        self._running_test = running_test
 
-    def find(self, name: str) -> Outcome | None:
+    def find(self, name: str, *, at_end: bool = False) -> Outcome | None:
         """Return the first rule of this outcome that the log, or else the exit status, bears out."""
         for rule in self._rules.by_id.values():
-            if rule.outcome == name and (hit := self._anywhere(rule) or self._at_end(rule)):
+            if rule.outcome != name or rule.despite_status or (at_end and rule.anywhere):
+                continue
+            if hit := self._anywhere(rule) or self._at_end(rule):
                 return self.outcome(rule.id, hit)
         return self.by_status(name)
 
@@ -55,6 +62,20 @@ class DecidingLines:
             return self.outcome("last-message", hit, signature_of(split_rank(hit.line)[1]))
         return self.stated(rule_id, self._rules.by_id[rule_id].signature or f"exit code {self.exit_code}")
 
+    def gave_up(self) -> Outcome | None:
+        """Find a complaint in unknown words, after which the run did not get to where the good end does."""
+        rules = self._rules
+        ends = (
+            line
+            for line in reversed(self._baseline.scan.tail)
+            if not search(rules.incidental + rules.fatal, line)
+        )
+        said = self._parting_line() if self._baseline.exists else None
+        if not said or not search(rules.fatal, said.line) or search(rules.recovery, said.line):
+            return None
+        end = shape_of(next(ends, ""))
+        return self.outcome("gave-up", said) if end and end not in map(shape_of, self.scan.tail) else None
+
     def nans(self) -> tuple[list[Outcome], list[Outcome]]:
         """Return the first NaN that the good end does not print, and the first that it does, if any."""
         good = self._baseline
@@ -71,33 +92,46 @@ class DecidingLines:
             new[0] = replace(new[0], place=_NEW_NAN)
         return new[:1], [replace(nan, place=_USUAL_NAN) for nan in usual[:1]]
 
-    def located(self, failure: Outcome, running_test: str) -> Outcome:
-        """Give a place to a failure whose words could be those of many bugs."""
-        if means_no_gpu_code(failure) or not (
-            failure.name in ("gpu_fault", "hang", "segfault")
-            or search(self._rules.generic, failure.signature)
-        ):
-            return failure
-        if test := running_test or dumped_test(self.scan.tail):
-            return replace(failure, place=f"in {test}")
-        if failure.name in ("segfault", "abort") and crash_site(self.scan.tail):
-            return failure  # its signature says where
-        if failure.signature == "Aborted" and self._baseline.exists and (hit := self._parting_line()):
-            return replace(failure, place=f"after {signature_of(hit.line)}")
-        before = self._before(failure)
-        return replace(
-            failure, place=raised_at(before, failure.line) or got_as_far_as(before, self._baseline)
-        )
+    def verdicts(self) -> tuple[list[Outcome], list[Outcome]]:
+        """Return the failed checks that the good end does not print, and those that it does."""
+        new: list[Outcome] = []
+        usual: list[Outcome] = []
+        for kind, hit in self.scan.hits.get("wrong-result", {}).items():
+            known = kind in self._baseline.scan.hits.get("wrong-result", ())
+            (usual if known else new).append(self.outcome("wrong-result", hit))
+        return new, usual
 
-    def _before(self, failure: Outcome) -> list[str]:
-        """Return what the program printed before the deciding line, or all if none decided."""
-        lines = [line for index, line in enumerate(self.scan.tail) if index not in self._footer]
-        if not failure.line or failure.name in ("segfault", "abort", "hang"):
-            return lines
-        places = [index for index, line in enumerate(lines) if shown(line) == failure.line]
-        if places:
-            return lines[: places[-1 if failure.rule == "exception" else 0]]
-        return list(takewhile(failure.line.__ne__, failure.excerpt))
+    def printed(self, rule_id: str, hit: Hit) -> Outcome:
+        """Return a printed error as the outcome that it would be if the run had ended with it."""
+        rule = rule_of(hit.line) if rule_id == "printed-error" else None
+        if rule is None:
+            return self.outcome(rule_id, hit)
+        return self.outcome(rule.id, replace(hit, match=rule.match(hit.line)))
+
+    def _place(self, failure: Outcome, hit: Hit) -> str:
+        """Say where a failure struck, if its words could be those of many bugs."""
+        tail, crashed = self.scan.tail, failure.name in ("segfault", "abort")
+        if failure.name in ("error", "abort"):
+            ours = failure.rule in ("bad-pattern", "good-pattern")
+            if ours or means_no_gpu_code(failure) or not search(self._rules.generic, failure.signature):
+                return ""
+        elif failure.name not in ("gpu_fault", "hang", "segfault"):
+            return ""
+        if test := self._running_test or dumped_test(tail):
+            return f"in {test}"
+        if crashed and crash_site(tail):
+            return ""  # its signature says where
+        if failure.signature == "Aborted" and self._baseline.exists and (said := self._parting_line()):
+            return f"after {signature_of(said.line)}"
+        at_the_end = not hit.line or (crashed and self.was_stopped)
+        lines = [line for line in (tail if at_the_end else hit.before) if line.strip()]
+        footer = footer_lines(lines)
+        before = [line for index, line in enumerate(lines) if index not in footer]
+        return raised_at(before, hit.line) or got_as_far_as(before, self._baseline)
+
+    def _hit_at(self, index: int, match: re.Match[str] | None = None) -> Hit:
+        tail = self.scan.tail
+        return Hit(tail[index], excerpt(tail, index), match, tuple(tail[:index]))
 
     def _parting_line(self) -> Hit | None:
         """Return the program's last line, if only a failed run prints it or a launcher stopped at it."""
@@ -108,7 +142,7 @@ class DecidingLines:
                 continue
             told = self._baseline.exists or any(later > index for later in self._footer)
             routine = search(rules.progress + rules.incidental + rules.not_fatal, line)
-            return Hit(line, excerpt(tail, index)) if told and self._is_news(line) and not routine else None
+            return self._hit_at(index) if told and self._is_news(line) and not routine else None
         return None
 
     def placed(self, crash: Outcome) -> Outcome:
@@ -140,7 +174,7 @@ class DecidingLines:
         for index in islice(recent, within):
             line = tail[index]
             if search(rules.fatal, line) and not search(rules.not_fatal, line) and self._is_news(line):
-                return Hit(line, excerpt(tail, index))
+                return self._hit_at(index)
             # The run outlived what came before. Not so at a plain exit, which prints buffered lines last.
             if crashed and search(rules.progress, line):
                 break
@@ -154,9 +188,10 @@ class DecidingLines:
         rule = self._rules.by_id[rule_id]
         part = hit.match.groupdict().get("sig") if hit.match else None
         signature = signature or rule.signature or signature_of(part or hit.line)
-        return Outcome(
+        found = Outcome(
             rule.outcome, signature, shown(hit.line), rule.id, rule.explanation, rule.hint, hit.excerpt
         )
+        return replace(found, place=self._place(found, hit))
 
     def _anywhere(self, rule: Rule) -> Hit | None:
         """Return the rule's first line, or rather the first that the good end does not print too."""
@@ -181,7 +216,7 @@ class DecidingLines:
             if (match := rule.match(tail[index])) and self._is_news(tail[index]):
                 if rule.outcome == "environment" and self._outlived(index):
                     return None
-                return Hit(tail[index], excerpt(tail, index), self._detail(rule, match, index))
+                return self._hit_at(index, self._detail(rule, match, index))
         return None
 
     def _detail(self, rule: Rule, match: re.Match[str], index: int) -> re.Match[str]:
@@ -195,7 +230,7 @@ class DecidingLines:
         """Say whether the run went on after this line and failed in some other way."""
         if self.exit_code in (126, 127):
             return False
-        errors = [r for r in self._rules.by_id.values() if r.outcome == "error"]
+        errors = [r for r in self._rules.by_id.values() if r.outcome == "error" and not r.despite_status]
         later = [self.scan.tail[i] for i in self._own if i > index]
         for line in later:
             if "was the direct cause of" in line or "During handling of the above" in line:

@@ -3,33 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import UNTESTABLE, Outcome
 from bisect_rocm.outcomes.reader import BLOCK, read_lines
-from bisect_rocm.outcomes.rules import Rule, load_rules
+from bisect_rocm.outcomes.rules import load_rules
 from bisect_rocm.outcomes.scan import shown
 from bisect_rocm.outcomes.suite import FailedTest, Suite
-from bisect_rocm.outcomes.values import find_non_finite
 
 MOST_TESTS = 5000  # listed for one run; each takes about 300 bytes of the journal
 _MESSAGE = 160  # characters kept for each test after the first
-_ORDER = (
-    "gpu_fault",
-    "hang",
-    "no_gpu",
-    "oom",
-    "segfault",
-    "abort",
-    "build_error",
-    "environment",
-    "nan",
-    "error",
-)
-_FRACTION = re.compile(r"\d+\.\d+")  # no rule reads one, and without them most messages repeat
+_VALUE = re.compile(r"\d+\.\d+|\d{4,}")  # no rule reads one, and without them most messages repeat
 
 
 def failing_tests(suite: Suite, log: Path) -> list[Outcome]:
@@ -38,7 +25,7 @@ def failing_tests(suite: Suite, log: Path) -> list[Outcome]:
     if not tests:
         return []
     plain = load_rules().by_id["test-failure"]
-    rules = [_rule_of(_FRACTION.sub("0.1", test.message[:500])) for test in tests]
+    rules = [rule_of(_VALUE.sub("1.1", test.message[:500])) for test in tests]
     # A module that one test lacks is that test's failure. The run tested nothing only if all tests say so.
     tested = suite.some_passed or not all(rule and rule.outcome in UNTESTABLE for rule in rules)
     chosen = [plain if not rule or (tested and rule.outcome in UNTESTABLE) else rule for rule in rules]
@@ -78,18 +65,6 @@ def outside_reports(lines: Iterable[str], suite: Suite) -> Iterator[str]:
                 block, size = [], 0
     if block:
         yield "".join(block)
-
-
-@lru_cache(maxsize=1024)
-def _rule_of(message: str) -> Rule | None:
-    rules = load_rules().by_id
-    for name in _ORDER:
-        if name == "nan" and find_non_finite(message):
-            return rules["nan-value"]
-        for rule in rules.values():
-            if rule.outcome == name and rule.match(message):
-                return rule
-    return None
 
 
 def _excerpt(test: FailedTest, log: Path) -> tuple[str, ...]:

@@ -94,7 +94,11 @@ def _is_unnamed(test: Outcome, other: Outcome) -> bool:
 
 def _is_unworded(worded: Outcome, other: Outcome) -> bool:
     """Say whether an outcome may be this last message, read with no good log to show that it is one."""
-    return worded.rule == "last-message" and other.rule == "exit-status" and not (other.line or other.place)
+    return (
+        worded.rule in ("last-message", "verdict")
+        and other.rule == "exit-status"
+        and not (other.line or other.place)
+    )
 
 
 def _lack_the_same_code(a: Outcome, b: Outcome) -> bool:

@@ -54,7 +54,7 @@ def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[Need], bool]:
         if atom["text"]:
             text = _ESCAPED.sub(r"\1", atom["text"]) if "\\" in atom["text"] else atom["text"]
             text = text[:-1] if atom["repeat"] else text
-            if len(text) > 1:
+            if len(text) > 1 or not text.isascii():
                 branches[-1].append((text.lower(),))
         elif atom["open"]:
             needs, occurs = _group(atoms)

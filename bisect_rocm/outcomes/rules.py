@@ -1,7 +1,7 @@
 """Loads rules.yaml, whose header describes the fields."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -29,6 +29,7 @@ class Rule:
     family: str = ""
     anywhere: bool = False
     warning: bool = False
+    despite_status: bool = False
     first: bool = False
     vague: bool = False
 
@@ -50,6 +51,8 @@ class Rules:
     launcher: tuple[Pattern, ...]
     incidental: tuple[Pattern, ...]
     generic: tuple[Pattern, ...]
+    recovery: tuple[Pattern, ...]
+    all_passed: tuple[Pattern, ...]
 
 
 @cache
@@ -67,7 +70,7 @@ def load_rules() -> Rules:
         entry["exit_codes"] = tuple(entry.get("exit_codes", ()))
         return Rule(**entry)
 
-    lists = ("harmless", "aftermath", "fatal", "not_fatal", "progress", "launcher", "incidental", "generic")
+    lists = [field.name for field in fields(Rules)[1:]]
     return Rules(
         {entry["id"]: rule(entry) for entry in data["rules"]},
         *(tuple(map(pattern, data[key])) for key in lists),

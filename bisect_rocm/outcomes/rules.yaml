@@ -11,6 +11,8 @@
 #   family        rules that describe one bug
 #   anywhere      counts at any place in the log, even with exit 0. Other rules only explain the end of a failed run.
 #   warning       does not count if the good end prints the line too (needs `anywhere`)
+#   despite_status  a sign of failure in a run that no other rule explains (needs `anywhere`). It does not count
+#                 if the good end shows it too, or if the program overcame it.
 #   first         take the first matching line, not the last
 #   vague         names no cause, so the loaded binaries are checked for missing GPU code
 
@@ -23,6 +25,8 @@ words:
   # The start of a line, up to its message: times, levels and the names of loggers.
   start: '^(?:[\W\d]|(?<=\d)[TZ]|INFO|WARN(?:ING)?|DEBUG|NOTICE|ERROR|FATAL|root|__main__){0,80}(?:[\w.:\[\] -]{1,60}(?:\]|INFO|WARNING)[ :|>-]{0,8})?'
   result: 'loss(?:es)?|cost|grad(?:ient)?s?|norm|outputs?|results?|logits?|tensors?|weights?|activations?|values?|residuals?|energy|forces?|scores?|predictions?|latents?|embeddings?|solution|sum'
+  check: 'tests?|testing|self-?test|checks?|verif(?:y|ication)|validation|comparison|correctness|accuracy|allclose|checksum|assertion'
+  answer: 'result|output|answer|checksum|solution|sum|logit|gradient'
   nan: 'nans?|non-?finite|not finite|not a number'
 
 # Lines that never name the cause of a failure.
@@ -83,17 +87,24 @@ not_fatal:
 # Lines that show that the run went on.
 progress:
   - '\b(?:step|epoch|iter(?:ation)?|batch|round|trial)\W{1,3}\d|\d ?it/s'
+# A program's word that it got round an error, and its last word that all was well.
+recovery:
+  - '\b(?:ignor(?:ed|ing)|retry\w*|trying (?:again|with)|fall(?:ing|s)? ?back|skipping|continuing|proceeding|instead|another|optional|harmless|non-?fatal|disabl(?:ed|ing)|as expected|expected (?:error|exception|failure)|recovered)\b'
+  - '^\[?W\d{4} |Logging error|\b(?:cannot|could not|failed to) import|\(IMPORT FAILED\)|KeyboardInterrupt|BrokenPipe'
+all_passed:
+  - '^\[  PASSED  \] [1-9]|^(?:=+ )?[1-9]\d* passed\b(?!.*\d (?:failed|error)).* in [\d.]+s|^(?-i:OK)(?: \(.*=\d+\))?$|^100% tests passed'
+  - '^\W*all (?:\d+ |\w+ )?(?:tests|checks) (?:have )?passed\W*(?:\(.*\))?$'
 # Lines that come and go with the release, and so mark no point in a run.
 incidental:
   - 'warn|deprecat|amdgpu\.ids|\bversion\b|\d\.\d+\.\d|\b(?:rocm|hip)[ :=v-]{0,3}\d+\.\d'
 # Signatures that many bugs share, so that the place of the failure has to tell them apart.
 generic:
-  - '^(?:Aborted|exit code \d+)$'
+  - '^(?:Aborted|exit code \d+|a process of the run failed)$'
   - '^[\w.]*(?:Error|Exception)(?::? at .*|:?(?: \S+){0,2})$'
   - '\bnot (?:almost |all )?(?:close|equal|true|false|less|greater)\b|\bN [!=<>]=? N\b|\bMismatched elements'
   - '\b(?:HIP|ROCm|CUDA|\w*BLAS\w*|MIOpen|[NR]CCL|OpenCL|HSA)\W*(?:runtime )?(?:error|failure)|hipError|_STATUS_|miopenStatus'
   - '\b(?:invalid (?:argument|value|configuration)|(?:unknown|internal|unspecified) error)\b|^terminate called'
-  - '^(?:\W|N\b|error|fatal|tests?|results?|outputs?|check|verification|validation|fail(?:ed|ure)?|mismatch|wrong|incorrect|differs?|do|not|match)+$'
+  - '^(?:\W|N\b|error|fatal|status|tests?|results?|outputs?|check|verification|validation|fail(?:ed|ure)?|mismatch|wrong|incorrect|differs?|do|not|match)+$'
 
 rules:
   # The GPU faulted or hung
@@ -275,6 +286,9 @@ rules:
       - '(?:\b(?:HIP |GPU |CUDA |cuda\.)device|<<start>>(?:GPU|device))[ _]count(?:\(\))?\s*[:=]\s*0\s*$'
       - '\b(?:found|detected) 0 (?:(?:ROCm|HIP|GPU|CUDA|OpenCL) (?:devices|agents)|GPUs)'
       - '\b0 Physical GPUs'
+      - '^\W*(?:(?:use|using|has|have)[ _])?(?:GPU|ROCm|HIP)(?: (?:enabled|detected|found|support))?\s*[:=?]\s*False\s*$'
+      - '\b(?:tests?|target region|kernel) (?:passed|ran|executed|was executed|is running) on (?:the )?host\W*$'
+      - 'hipError(?:InvalidDevice|InsufficientDriver)\b.*HIPFunctions'
       - '\b(?:compute|backend|accelerator)=[''"]?cpu\b'
       - '\b(?:using|installing|running|loaded) (?:the |a )?CPU[ -](?:only|version|build)\b'
       - '\bno <<gpu>>(?: or <<gpu>>)?(?: [\d.+]+)? (?:support|acceleration|hardware) (?:is |was )?<<found>>'
@@ -427,7 +441,7 @@ rules:
     vague: true
     signature: Segmentation fault
     patterns:
-      - '\bexit ?code\W{1,3}(?:-11|139)\b'
+      - '\bexit(?:ed with)? ?code\W{1,3}(?:-11|139)\b'
       - '\b(?:signal:?|caught|encountered|Exception:) (?:11\b|segmentation|segfault)'
       - '\bsegfault at [0-9a-f]+ ip'
       - '(?:exit status|Exception) 0xc0000005'
@@ -517,7 +531,8 @@ rules:
     signature: Aborted
     patterns:
       - '^Aborted\s*$'
-      - '\b(?:exit ?code\W{1,3}(?:-6|134)\b|signal: aborted|Subprocess aborted)'
+      - '\b(?:exit(?:ed with)? ?code\W{1,3}(?:-6|134)\b|signal: aborted|Subprocess aborted)'
+      - 'make(?:\[\d+\])?: \*\*\* .*(?:Error 134|Aborted)'
       - '\bsignal 6\b|task \d+: Aborted|(?:return ?code|exit status)\W{1,3}(?:-6|134)\b'
     explanation: A process of the run aborted.
     hint: Rerun with AMD_LOG_LEVEL=3, or get a backtrace with gdb.
@@ -530,7 +545,7 @@ rules:
     patterns:
       - '(?:: line \d+: +\d+ |Fatal Python error: )Aborted(?:\s*$|\s{2,})'
       - '\bAborted +\(core dumped\)'
-      - '(?:^|received signal |with signal |died with <Signals\.|Signal 6 \(|\*\*\* )SIGABRT(?:$|[:,)]| \(| received)'
+      - '(?:^|\d\d:\d\d(?::\d\d)?\S* |\]: |\| |received signal |with signal |died with <Signals\.|Signal 6 \(|\*\*\* )SIGABRT(?:$|[:,)]| \(| received)'
     unless: *compiler-died
     explanation: The process aborted.
     hint: Rerun with AMD_LOG_LEVEL=3, or get a backtrace with gdb.
@@ -808,6 +823,90 @@ rules:
       - '\b(?-i:hipError[A-Z]|HIP_ERROR_|HSA_STATUS_ERROR)'
     explanation: A call into ROCm returned an error.
     hint: Rerun with AMD_LOG_LEVEL=3 to see the call.
+  # Signs of failure in a run that exits 0. They are loosely worded, so the good end's own are excused.
+  - id: verdict
+    outcome: error
+    anywhere: true
+    despite_status: true
+    patterns:
+      - '(?:\b|_|(?-i:(?=[A-Z])))<<check>>(?:\b|_|(?-i:(?=[A-Z])))(?:(?![.;] ).){0,60}?\b(?:failed|FAIL|fails|unsuccessful|did not pass|not passed)\b'
+      - '\bfail(?:ed|s)?[ _](?:the |to )?(?:\w+ )?(?:<<check>>|verify|validate|converge)\b(?!\W{0,3}\s*$(?<=:))'
+      - '(?:^|[\s:=|\[(.,*])(?-i:FAIL(?:ED|URE)?|FAULTY|MISMATCH|INCORRECT|WRONG|NOT OK|NOT PASSED|UNSUCCESSFUL)(?:[\s!.|\])*,]*$|[\])]| +[(\[|-]|!|: | (?:at|with|in|on|for)\b)'
+      - '^\W*(?-i:FAIL(?:ED|URE)?)\s+(?!TO\b|to\b)\S'
+      - '(?:\.\.\.|\d\)?\s|\b(?:status|results?|verdict|outcome)\W)\W{0,12}(?:fail(?:ed|ure)?|incorrect|wrong|mismatch)[!.|\s]*$'
+      - '^\W*(?:fail(?:ed|ure)?|mismatch|incorrect)[!.*\s]*$|^not ok \d|^\W*(?:mismatch:|differences? found)|\bnot all (?:tests|checks) passed'
+      - '(?<![\w./])(\d+) ?(?:/|of|out of) ?(?!\1\b)\d+ (?:tests|checks) passed\W*$|\btests?\b.{0,30}[^\w.][1-9]\d* failures?\W*$'
+      - '\b(?:does|did) not (?:validate|verify)\b|\bnon-?matching\b.{0,80}: [1-9]\d*\s*$|\b[1-9]\d* errors (?:found|detected)\b'
+      - '(?<![\w./:-])[1-9]\d*(?: ?(?:/|of|out of) ?\d+)? (?:\w+ )?(?:tests?(?:\(s\))?|checks?|cases?|examples?|comparisons?) (?:have |has )?failed'
+      - '\bpass(?:ed|es)?\b.{0,40}[^\w.][1-9]\d* fail(?:ed|ures?)\b(?!\s*[:=])|(?<![\w.])[1-9]\d* failed\W+\d+ passed'
+      - '(?:^\W*|[,|;] *|\d +|\b(?:tests?|total|of|cases) )(?:fail(?:ed|ures|s)?|mismatch(?:es)?|miscompares?|wrong)(?: (?:tests|cases|elements|values|results|count))?\s*[:=]\s*[1-9]\d*(?![\w.])'
+      - '(?:^\W*|\b(?:total|of|found|with) )errors(?: found)?\s*[:=]\s*[1-9]\d*\s*$|\b(?:found|with|were|detected|total of) [1-9]\d* errors\b|^\W*[1-9]\d* errors(?: (?:found|detected))?[!.]*$'
+      - '(?<![\w.])[1-9]\d* (?:mismatch(?:es|ed|ing)|miscompares|(?:wrong|incorrect) (?:values|elements|results|entries)|(?:values|elements|entries) (?:differ|are wrong|are incorrect))'
+      - '\b(?:<<answer>>)s?(?: \w+){0,3} (?:differs?|(?:do|does|did) ?n.?o?t (?:match|agree)|mismatch(?:ed)?|(?:is|are|was|were) (?:incorrect|wrong|different)|not (?:correct|equal|close|the same|identical|within))\b'
+      - '\b(?:incorrect|wrong|invalid|unexpected) (?:results?|answers?|checksum|sum)\b'
+      - '\bmismatch(?:ed|es)? (?:at|found|detected|elements|in (?:element|index|row|<<answer>>))\b'
+      - '(?<!max )(?<!maximum )(?<!largest )(?<!worst )(?<!abs )(?<!rel )\b(?:error|wrong|differs?|difference) at (?:index|element|position|i ?=|\[?\(?\d+[\]):,])'
+      - '\bexpected\W{1,3}-?\d\S*\W+(?:but )(?:got|found|was)\W{1,3}-?\d|\d,? (?:but )?should (?:be|have been) -?\d'
+      - '\b(?:allclose|all close|match(?:es)?|correct(?:ness)?|passed|pass|results? (?:equal|ok))(?:\(.{0,60}\))?["'']?\s*[:=?]\s*(?:tensor\()?False\b'
+      - '\b(?:Tensor-likes|Scalars|Arrays|Tensors) are not (?:almost )?(?:close|equal)|Not equal to tolerance'
+      - '\b(?:error|difference|diff|residual|deviation)\b.{0,40}(?:exceeds|exceeded|above|(?:larger|greater) than|outside) (?:the )?(?:\w+ )?(?:tolerance|threshold)|\berror (?:is )?too (?:large|high|big)'
+      - '\b(?:solver?|solution|simulation|iteration|training|loss) (?:has )?(?:diverged|did not converge)'
+      - '(?:❌|✗|✘).*(?:\d\.\d|fail|differ|match|wrong|incorrect|error|test)|(?:\d\.\d|test|check|match|result|correct).*(?:❌|✗|✘)'
+      - '\b(?:comput(?:e|ation)|calculation|hardware|verification|validation|correctness|checksum|data) errors?(?:!|\.?\s*$| (?:detected|found)\b)|\b(?:data|memory) corruption detected'
+    unless:
+      - &excused '\b(?:expected(?:ly)? (?:to )?(?:fail|error|exception)\w*|as expected|xfail|known (?:failure|issue)|if|whether|unless|may|might|would|will be|in case|retry\w*|falling back|fall ?back|ignor\w+|skipp(?:ing)|continuing|proceeding|optional|harmless|benign|non-?fatal|instead|another|disabl\w+|TODO)\b'
+      - &low-level '^(?!.*(?-i:ERROR|FAIL|Error:))(?:.{0,100}?(?:\b(?-i:DEBUG|WARN|TRACE)\b|warning\b|\bnote:|NCCL INFO))|^(?:[\d:. -]{10,40} [IW] |\[?[IW]\d{4})'
+      - &listing '^\s*(?:--?[a-z][\w-]*[ =,]|(?:\d+ +\| +)?(?:raise|except|assert|return|print\w*|def|echo|std::)\b|\S -> |\+ )|\w\(f?["'']'
+      - '^(?!.*(?<![\w./])(?<!of )[1-9]\d* (?:\w+ )?fail)(?!.*\w (?<!, )(?<!and )0 \w+ fail)(?!.*fail\w*\s*[:=]\s*[1-9]).*(?:\b(?:no|0|zero|none|without)(?:/\d+)? (?:[\w()]+ ){0,3}(?:fail|error|mismatch|wrong|incorrect|differ)|(?:fail|mismatch|incorrect|wrong|error)\w*(?: \w+){0,2}[\s:=|)\]"'']+(?:0(?![.\dx])|0\.0+\b|none\b|false\b|no\b|\[\]))'
+      - '^-- |^checking (?:for|whether)|\b(?:do|does|did) ?n.?o?t differ|^\W*(?:assistant|user|prompt|response|question|generated \w+)\W*:|\?\s*$'
+      - '\bexpected\b.{0,20}(?-i:FAIL)|\bpass(?:ed)?(?: or)?\W{1,12}fail|\[ +(?:RUN|OK|SKIPPED) +\]|(?:(?-i:PASS(?:ED)?)|\.\.\. ok)\W*(?:\d+%\])?$'
+      - '\b(?:certificate|SSL|TLS|signature|version|update|health|licen[cs]e|login|git|cache|requests?|plugin|import|download\w*|connect\w*|telemetry|dependency|installed|available|support(?:ed)?)\b'
+    explanation: The program's own check of its results failed.
+    hint: &excused-hint Compare the log with the good end's. In a hunt, this does not count if the good end prints it too.
+  - id: printed-error
+    outcome: error
+    anywhere: true
+    despite_status: true
+    patterns:
+      - '(?:^|[\]:)|] +|[>\]]:)(?:\w+\.)*(?P<sig>(?-i:[A-Z]\w*(?:Error|Exception)|Exception)(?:: .+|:?\s*$))'
+      - '\b(?:HIP|ROCm|CUDA|GPU|(?:roc|hip|cu)(?:BLAS\w*|FFT|SPARSE|SOLVER|RAND)|MIOpen|NCCL|RCCL|(?:Open)?CL|HSA|kernel(?: launch)?)(?:\(HIP\):)? ?(?:runtime |API )?(?:error|failure|assert)\b\s*(?:[:!(#=''-]|\d|at\b|in\b|code\b)'
+      - '(?:\b(?:error|fail\w*|returned)\b.{0,80})\b(?-i:hipError[A-Z]|HSA_STATUS_ERROR|CL_(?:INVALID|OUT_OF|MEM_OBJECT|BUILD_PROGRAM)|\w+_STATUS_(?!SUCCESS)[A-Z]|miopenStatus(?!Success)|roc\w+_status_(?!success))'
+      - '\b(?-i:hip[A-Z]\w+|cl[A-Z]\w+|roc(?:blas|fft|sparse|solver)_\w+)(?:\(.{0,80}\))? (?:failed with|returned (?:error|-?[1-9]))'
+      - '\b(?:error|fail\w*)\b.{0,80}(?:invalid device function|no kernel image is available|invalid configuration argument|out of memory|shared object initialization failed)'
+      - '\bfatal error\b(?! handl)|^\W*(?-i:FATAL|Fatal|PANIC|panic)\W*[:\]] *[^\d\s]|\bpanicked at\b|\bunrecoverable error|\bLLVM ERROR: |\bterminate called '
+      - 'Assertion [`''‘].+[''’] failed'
+      - '\b(?:unhandled|uncaught|caught(?: an?)?) (?:\w+ )?exception\b|\bexception (?:caught|occurred|(?:was )?(?:raised|thrown)|during|while|in (?:thread|callback|worker))\b|\ban? (?:\w+ )?error (?:has )?occurred'
+      - '\berror (?:during|while|in|when|running) (?:\w+ ){0,2}(?:inference|training|generation|execution|processing|sampling|benchmark|forward|backward|kernel|evaluation)\b|^\W*error (?:message|occurred)\b'
+      - '^\W*(?:(?:inference|training|benchmark|simulation|execution|generation) failed|failed to (?:run|execute|launch) (?:the )?(?:model|kernel|benchmark|inference))\b'
+      - '\b(?-i:cl[A-Z]\w+)\W.{0,20}(?-i:CL_(?:INVALID|OUT_OF))|\berror in (?-i:(?:cl|hip)[A-Z]\w+)|^ERROR on (?:proc|rank) \d'
+      - '(?-i:ERROR|Error|error:).{0,80}\b(?:failed to (?:run|execute|launch|generate|complete)|(?:run|execution|launch|inference|training|benchmark|job|action|task|simulation) (?:has )?failed|aborting|giving up)\b'
+    unless:
+      - *excused
+      - *low-level
+      - *listing
+      - '\b(?:Import|ModuleNotFound|PackageNotFound|BrokenPipe|Cancelled|Connection\w*|HTTP|URL|EOF)Error|cannot open shared object'
+      - '(?:error|failure)s?(?: code| message)?\W*(?:0|none|no error|\w*success)\b|\b(?:no|0|without) (?:\w+ )?(?:error|exception)|error\s*[:=]\s*[-+]?\d+(?:\.\d|e-)'
+      - 'hipError(?:NotReady|NotFound|PeerAccessAlreadyEnabled)|^:[1-4]:|^rocblaslt error'
+    explanation: The program printed an error, although it exited 0.
+    hint: *excused-hint
+  - id: failed-child
+    outcome: error
+    anywhere: true
+    despite_status: true
+    signature: a process of the run failed
+    patterns:
+      - '(?:mpirun|mpiexec|prterun|orterun) (?:noticed that|detected that|has exited due)|MPI_ABORT was invoked|application called MPI_Abort|BAD TERMINATION OF'
+      - 'srun: error: .*tasks? [\d,-]+: |slurmstepd\S*: error: .*(?:oom.kill|DUE TO TIME LIMIT)'
+      - 'ChildFailedError|failed \(exitcode: -?[1-9]|returned non-zero exit status|died with <Signals'
+      - '^\W*g?make(?:\[\d+\])?: \*\*\* '
+      - '\b(?:process|worker|child|rank|subprocess|runner|job|task|command|program|container)\b.{0,80}\b(?:died|crashed|(?:exited|terminated|failed|finished|ended|exits) (?:unexpectedly|abnormally|(?:with|on|by) (?:an? )?(?:non-?zero|signal (?:SIG(?!TERM|INT|PIPE)|(?:[46789]|11)\b)|(?:exit |return |error )?(?:code|status)\W{1,3}[1-9]))|(?:was )?killed by signal|has terminated: (?:exit status [1-9]|signal))'
+      - '^\W*(?:exit|return) ?(?:code|status)[ :=]{1,3}-?[1-9]\d*\W*$|the monitored command dumped core'
+      - ': line \d+: +\d+ Killed\s'
+    unless: [*excused, *listing, '\(ignored\)|(?:code|status)\W{1,3}(?:15|130|143)\b']
+    explanation: A launcher reported that its program failed, although the run exited 0.
+    hint: *excused-hint
+
+  # Outcomes that no wording decides
   - id: bad-pattern
     outcome: error
     explanation: A line matches a --bad-pattern.
@@ -816,6 +915,10 @@ rules:
     outcome: error
     explanation: No line matches a --good-pattern.
     hint: If this run was fine, widen the pattern.
+  - id: gave-up
+    outcome: error
+    explanation: The program exited 0, but it stopped at this message before it printed what the good end ends with.
+    hint: Compare the log with the good end's.
   - id: last-message
     outcome: error
     explanation: The program printed this line and ended with a status other than 0.

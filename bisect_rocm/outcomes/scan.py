@@ -10,7 +10,7 @@ from bisect_rocm.outcomes.pattern import Need, Pattern, search
 from bisect_rocm.outcomes.reader import read_blocks, split_lines
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.signature import kind_of
-from bisect_rocm.outcomes.values import SPOTS, find_non_finite
+from bisect_rocm.outcomes.values import SPOTS, find_in_line_or_table
 
 TAIL = 2000  # lines; a crash's message can be followed by a stack dump of every thread of 8 ranks
 _REACH = 1000  # characters read on each side of a hit, which bounds the cost of every regex
@@ -18,6 +18,7 @@ _VALUES = 20_000  # lines with a NaN that are read in search of one of another s
 _KINDS = 50  # distinct lines kept for a rule, so that one the good end prints hides no other
 _BUSY = 100  # candidate lines in a block; at about 20 us each they cost what condensing it does (2 ms)
 _ALIKE = bytes.maketrans(b"23456789", b"11111111")
+_ADDRESS = re.compile(rb"x[1a-f]{4,}")  # as _ALIKE leaves one
 # The shell's notice of a crash, run on to a last message that had no newline.
 _TRAILER = re.compile(
     r"(?<=\S)(?:Aborted|Segmentation fault)(?: +\(core dumped\).*)?$"
@@ -27,6 +28,8 @@ _TRAILER = re.compile(
 # Text without which no test runner has reported a failure, or begun a test.
 _TEST_FAILED = ("FAILED", "= FAILURES =", "= ERRORS =", "***Failed")
 _TEST_BEGUN = ("[ RUN ", ".py::", ") ... ", "  Start ", "FAIL: ", "ERROR: test")
+_BARE = 12  # letters; a verdict such as "Test FAILED" is known by the line before it
+_LEAD_UP = 8000  # characters kept from before a hit
 _AROUND = 3
 _SHOWN = 500
 
@@ -38,6 +41,7 @@ class Hit:
     line: str
     excerpt: tuple[str, ...]
     match: re.Match[str] | None = None
+    before: tuple[str, ...] = ()  # the lines that lead up to it
 
 
 @dataclass
@@ -101,13 +105,13 @@ class _Block:
         self.visits = 0
         if condense:
             # One line of each kind is enough, since rules ask no more of a number than whether it is zero.
-            kinds = text.encode("ascii", "replace").translate(_ALIKE, b"0").split(b"\n")
+            kinds = _ADDRESS.sub(b"x", text.encode().translate(_ALIKE, b"0")).split(b"\n")
             firsts = dict(zip(reversed(kinds), range(len(kinds) - 1, -1, -1), strict=True))
             lines = text.split("\n")
             text = "\n".join(lines[index] for index in sorted(firsts.values()))
         self.text = text
         self.lower = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
-        self._lines: dict[str, dict[str, int]] = {}
+        self._lines: dict[str, list[tuple[str, int]]] = {}
         self._held: dict[str, bool] = {}
         self._absent = bytes(byte for byte in range(32, 127) if byte not in self.lower)
 
@@ -115,24 +119,25 @@ class _Block:
         if literal not in self._held:
             # One byte is found many times faster than a word, and most blocks lack some letter.
             word = literal.encode("ascii", "replace")
-            self._held[literal] = word.translate(None, self._absent) == word and word in self.lower
+            held = word.translate(None, self._absent) == word and word in self.lower
+            self._held[literal] = held and (literal.isascii() or literal in self.text)
         return self._held[literal]
 
     def _count(self, need: Need) -> int:
         return sum(self.lower.count(text.encode("ascii", "replace")) for text in need if self._holds(text))
 
     def candidates(self, patterns: Sequence[Pattern]) -> list[tuple[str, int]]:
-        lines: dict[str, int] = {}
+        lines: set[tuple[str, int]] = set()
         for pattern in patterns:
             if all(any(map(self._holds, need)) for need in pattern.needs):
                 for literal in filter(self._holds, min(pattern.needs, key=self._count)):
                     if literal not in self._lines:
                         spot = re.compile(re.escape(literal.encode("ascii", "replace")))
-                        self._lines[literal] = dict(self.lines(spot))
+                        self._lines[literal] = list(self.lines(spot))
                     lines.update(
-                        item for item in self._lines[literal].items() if pattern.regex.search(item[0])
+                        item for item in self._lines[literal] if pattern.search(item[0], item[0].lower())
                     )
-        return sorted(lines.items(), key=lambda item: item[1])
+        return sorted(lines, key=lambda item: item[1])
 
     def lines(self, spot: re.Pattern[bytes]) -> Iterator[tuple[str, int]]:
         position = 0
@@ -148,14 +153,17 @@ class _Block:
                 end = high if high >= len(self.text) else self.text.rfind(", ", position, high)
             yield self.text[start : end if end >= 0 else high], start
 
+    def before(self, start: int) -> str:
+        return self.text[max(0, start - 2 * _REACH) : start].rstrip()
+
     def hit(self, line: str, start: int, match: re.Match[str]) -> Hit:
         start = self._whole.find(line, start)  # condensing only moves a line towards the start
         end = start + len(line)
         if len(line) > _SHOWN:
             line = line[max(0, match.start() - _SHOWN // 2) :][:_SHOWN]
-        before = self._whole[max(0, start - _AROUND * _SHOWN) : start].split("\n")[:-1][-_AROUND:]
+        before = self._whole[max(0, start - _LEAD_UP) : start].split("\n")[:-1]
         after = self._whole[end : end + _AROUND * _SHOWN].removesuffix("\n").split("\n")[1:]
-        return Hit(line, excerpt([*before, line, *after], len(before)), match)
+        return Hit(line, excerpt([*before, line, *after], len(before)), match, tuple(before))
 
 
 def _find_rules(block: _Block, found: Scan) -> None:
@@ -175,8 +183,11 @@ def _find_rule(rule: Rule, block: _Block, found: Scan) -> None:
     for line, start in block.candidates(rule.patterns):
         if match := rule.match(line):
             hits = found.hits.setdefault(rule.id, {})
-            if (shape := kind_of(line)) not in hits:
-                hits[shape] = block.hit(line, start, match)
+            kind = kind_of(line)
+            if rule.outcome == "error" and len(kind) <= _BARE:
+                kind += kind_of(block.before(start).rpartition("\n")[2])
+            if kind not in hits:
+                hits[kind] = block.hit(line, start, match)
             if len(hits) >= wanted:
                 return
 
@@ -190,5 +201,5 @@ def _find_values(block: _Block, found: Scan) -> None:
     ):
         if hits and kind_of(line) in hits:
             found.values += 1
-        elif len(hits) < _KINDS and (token := find_non_finite(line)):
+        elif len(hits) < _KINDS and (token := find_in_line_or_table(line, block.before(start))):
             hits[kind_of(line)] = block.hit(line, start, token)

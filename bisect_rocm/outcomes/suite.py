@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from bisect_rocm.outcomes.launchers import split_rank
@@ -80,7 +80,7 @@ def read_suite(lines: Iterable[str]) -> Suite:
     ctest = _Ctest(suite)
     ranks: dict[str, tuple[_Gtest, _Pytest, _Unittest]] = {}
     at = 0
-    for at, whole in enumerate(lines):
+    for at, whole in _eventful(lines):
         rank, line = split_rank(whole[:_LONGEST].rstrip())
         if not line or ctest.read(rank, line, at):
             continue
@@ -98,6 +98,21 @@ def read_suite(lines: Iterable[str]) -> Suite:
         for runner in runners:
             runner.close()
     return suite
+
+
+def _eventful(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Number the lines, but skip each silent gtest that passes after another. A suite may hold a million."""
+    passed, held = False, None
+    for at, line in enumerate(lines):
+        if passed and held is None and line.startswith("[ RUN      ]"):
+            held = at, line
+            continue
+        passed = line.startswith("[       OK ]")
+        if not (held and passed):
+            yield from [held, (at, line)] if held else [(at, line)]
+        held = None
+    if held:
+        yield held
 
 
 class _Runner:

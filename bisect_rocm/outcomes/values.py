@@ -68,8 +68,40 @@ _TUPLE = re.compile(rf"\s*,\s*{_NUMBER}\s*[,)]")
 _AVERAGED = re.compile(r"[a-z][:=]? ?[-+]?\d*\.\d+ ?\($")  # a meter prints "latest (average)"
 _CSV_GOES_ON = re.compile(rf", ?{_NUMBER}(?:,|$)")
 _CELL = re.compile(r"[-+(]?\d[\d.,/:e+-]*[a-z%]?\)?,?|-?nan,?")
+_NAN_CELL = re.compile(r"(?<![^\s|,;\u2502])[-+]?nan(?![^\s|,;\u2502])", re.IGNORECASE)
+_BORDERS = [re.compile(border) for border in (r"\s*[|\u2502]\s*", r"[,;](?! )", r"\s{2,}|\t", r"\s+")]
+_HAS_DIGIT = re.compile(r"\d")
 _HEADING = _words("info note debug warning warn test testing check checking running case subtest features?")
 _CONDITION = _words("if whether when unless no not none never nor check checking ensure verify that")
+
+
+def find_in_line_or_table(line: str, above: str) -> re.Match[str] | None:
+    """Find a value that is not finite. In a table, the column's heading says whether a NaN is a result."""
+    token = _NAN_CELL.search(line)
+    if token is None or _NO_DATA.search(line) or re.search(r"[:=]\s|[=(\[]", line):
+        return find_non_finite(line)
+    heading = next((text for text in reversed(above.split("\n")) if _is_heading(text)), "")
+    for border in _BORDERS:
+        cells, names = (border.split(text.strip(" #|\u2502")) for text in (line, heading))
+        columns = [index for index, cell in enumerate(cells) if _NAN_CELL.fullmatch(cell)]
+        if len(cells) > 1 and columns:
+            if len(cells) == len(names) and (
+                border is not _BORDERS[-1] or all(map(_CELL.fullmatch, cells[1:]))
+            ):
+                return None if all(_is_rate(names[index].lower()) for index in columns) else token
+            if border is not _BORDERS[-1] and len(cells) > 2 and not _SETTING.search(line.lower()):
+                return token if any(map(_HAS_DIGIT.search, cells)) else find_non_finite(line)
+    return find_non_finite(line)
+
+
+def _is_heading(line: str) -> bool:
+    return bool(re.search(r"[A-Za-z]", line)) and not any(
+        map(_CELL.fullmatch, re.split(r"[\s|,;]+", line.lower()))
+    )
+
+
+def _is_rate(name: str) -> bool:
+    return _is_setting(name, nan=True) or bool(re.search(r"/s\b|bw\b|flop", name))
 
 
 def find_non_finite(line: str) -> re.Match[str] | None:
@@ -108,7 +140,7 @@ def _is_value(token: re.Match[str], before: str, after: str) -> bool:
             return ends or not re.search(r"(?:^|\s)error$", name)
         return ends and (name.rstrip().endswith("]") or nan) and not _HEADING.fullmatch(name.strip(" []"))
     if verb := _VERB.search(before):
-        named = _RESULT.search(verb[1]) or (nan and not after.strip(" .!"))
+        named = _RESULT.search(verb[1]) or (nan and (not after.strip(" .!") or after.startswith(", which")))
         return bool(named) and not _is_setting(verb[1], nan) and not _CONDITION.search(before)
     if _IN_LIST.search(before) or _IN_ROW.search(before):
         if (_PLACEHOLDER if nan else _SETTING).search(before) or not (
