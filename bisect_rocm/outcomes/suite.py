@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from bisect_rocm.outcomes.launchers import split_rank
+from bisect_rocm.outcomes.message_rule import weightier
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.rules import load_rules
 
@@ -160,6 +161,7 @@ class _Runner:
 
 class _Gtest(_Runner):
     _said: list[str] | None = None  # the lines after the test's first "Failure"
+    _worst = ""
     _summary = False
     _after_failure: frozenset[str] = frozenset()  # the marks since the first failure
 
@@ -184,6 +186,7 @@ class _Gtest(_Runner):
         elif self._said is not None and len(self._said) < 4:
             self._said.append(line.strip())
         else:
+            self._worst = weightier(self._worst, line) if self.running else ""
             return False
         return True
 
@@ -196,13 +199,13 @@ class _Gtest(_Runner):
             if self.failures and self.running:
                 self._after_failure |= {word}
             if word == "FAILED" and "." in name:
-                self.fail(name, " ".join(self._said or ()), at)
+                self.fail(name, weightier(" ".join(self._said or ()), self._worst), at)
                 self.suite.reports.append((self.since if self.running or self._said is not None else at, at))
                 self.begun = not self._summary
             self.suite.cut_short |= name.startswith("SetUpTest")
             self.suite.some_passed |= word == "OK"
             self.leave()
-        self._said = None
+        self._said, self._worst = None, ""
 
 
 class _Pytest(_Runner):
@@ -211,6 +214,7 @@ class _Pytest(_Runner):
         self._in_reports = False
         self._report: FailedTest | None = None
         self._chained = True
+        self._captured = False  # the report has come to what the test printed
         self._from_start = False  # the log was not cut to its last lines
         self._all_ran = False
         self._last = 0  # the last line of a report
@@ -230,7 +234,7 @@ class _Pytest(_Runner):
         elif line[0] in "!Ix_E" and (_PYTEST_STOPPED.match(line) or _UNCOLLECTED.match(line)):
             self.suite.cut_short, self._report = True, None
         elif self._in_reports and line[0] == "_" and (heading := _PYTEST_HEADING.match(line)):
-            self._report, self._chained = FailedTest(heading[1], at=at), True
+            self._report, self._chained, self._captured = FailedTest(heading[1], at=at), True, False
             if not heading[1].endswith(".py"):  # xdist's heading for a worker that crashed
                 self._reports.append(self._report)
         elif "::" in line and (listed := _PYTEST_LISTED.match(line)):
@@ -259,10 +263,14 @@ class _Pytest(_Runner):
 
     def _note(self, report: FailedTest, line: str) -> None:
         """Keep the first line of the last exception, since the summary cuts it to the terminal's width."""
-        if line.startswith(("During handling of the above", "The above exception was")):
+        if not self._captured and line.startswith(
+            ("During handling of the above", "The above exception was")
+        ):
             self._chained = True
         elif line.startswith("---") and " Captured " in line:
-            self._chained = False
+            self._chained, self._captured = False, True
+        elif self._captured:
+            report.message = weightier(report.message, line)
         elif self._chained and (line.startswith("E  ") or _EXCEPTION.match(line)):
             report.message, self._chained = line.removeprefix("E ").strip(), False
 
@@ -344,7 +352,8 @@ class _Program:
     name: str = ""
     since: int = 0
     how: str = ""  # ctest's word for its failure
-    said: str = ""
+    said: str = ""  # its last complaint
+    worst: str = ""
     running: str = ""
     explained: bool = False  # some test inside it failed
 
@@ -386,8 +395,9 @@ class _Ctest:
                 self._suite.fail(listed[1], line.strip(), at)
         else:
             program = self.of(rank)
-            if program.name and search(load_rules().fatal, line):
-                program.said = line.strip()
+            if program.name:
+                program.worst = weightier(program.worst, line)
+                program.said = line.strip() if search(load_rules().fatal, line) else program.said
             return False
         return True
 
@@ -412,7 +422,8 @@ class _Ctest:
         plain = program.how.startswith("Failed")
         if program.running or not (program.explained and plain):
             name = program.qualified(program.running) if program.running else program.name
-            message = program.said if plain and program.said else f"***{program.how}"
+            said = "" if program.explained else program.worst or program.said
+            message = said if plain and said else f"{said} ***{program.how}".lstrip()
             self._suite.fail(name, message, at)
 
     def close(self, at: int) -> None:

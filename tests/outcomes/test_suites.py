@@ -217,6 +217,8 @@ INSIDE = {"blas: A.throws": "oom", "blas: _/P.gemm/f16_1": "nan"}
     [
         ("", "Failed", "", {"blas": "error"}, True),
         ("", "Failed", "ImportError: no foo\n", {"blas": "error"}, True),
+        ("", "Exception: Child aborted", "HW Exception, reason :GPU Hang\nfatal\n", {"blas": "hang"}, True),
+        ("", "Failed", "loss: nan\nwrong sum\n", {"blas": "nan"}, True),
         ("", "Exception: SegFault", "", {"blas": "segfault"}, True),
         ("", "Failed", GTEST + GTEST_END, INSIDE, True),
         (prefixed("1: ", GTEST + GTEST_END), "Failed", "", INSIDE, True),
