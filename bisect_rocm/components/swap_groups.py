@@ -83,14 +83,18 @@ class SwapGroups:
         return tuple(sorted({other for name in components for other in self.requires.get(name, ())}))
 
     def ours_first(self, components: Iterable[str]) -> tuple[str, ...]:
-        """Sort ROCm's own components before the other projects that their sonames drag along."""
+        """Sort ROCm's own components before the other projects that they drag along, the largest first."""
 
         def is_ours(name: str) -> bool:
             sides = (self.good.files, self.bad.files)
             return any(providers.is_rocm_library(path) for side in sides for path in side.get(name, ()))
 
-        everything_is = self.bad.contents.only_rocm
-        return tuple(sorted(components, key=lambda name: (not (everything_is or is_ours(name)), name)))
+        def rank(name: str) -> tuple[bool, int, str]:
+            if self.bad.contents.only_rocm or is_ours(name):
+                return False, 0, name
+            return True, -sum(entry.size for entry in self.bad.files.get(name, {}).values()), name
+
+        return tuple(sorted(components, key=rank))
 
     def is_untried(self, name: str, failing: Iterable[Run], passing: Iterable[Run]) -> bool:
         """Say whether a component has a new version of a library, which only the failing runs loaded."""

@@ -51,7 +51,7 @@ def culprits_of(finding: Finding, limit: int = 8) -> str:
     """Name the culprits. Of a group, any one may be at fault."""
     names = finding.culprit_names
     if finding.blame and finding.blame.group and len(names) > 1:
-        return " or ".join(names if len(names) <= limit else (*names[: limit - 1], "others"))
+        return " or ".join(names if len(names) <= 3 else (*names[:2], f"{len(names) - 2} others"))
     return listing(names, limit)
 
 
@@ -176,7 +176,8 @@ def title(journal: Journal) -> str:
         return ""
     release = finding.first_fixed or finding.first_bad or finding.suspects[-1]
     if began.seeks_fix:
-        return f"[Issue]: {subject} in ROCm {began.bad}, fixed by {release}"
+        failing = finding.bad_stack.release if finding.unexplained and finding.bad_stack else began.bad
+        return f"[Issue]: {subject} in ROCm {failing}, fixed by {release}"
     if finding.status == "range" or finding.unavailable:
         return f"[Issue]: {subject} in ROCm {release}" + (
             f", not in {finding.last_good}" if finding.last_good else ""
@@ -239,7 +240,7 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     if finding.confidence is not None:
         runs = show_count(sum(map(len, journal.runs.values())), "run")
         rate = "" if finding.rate is None else f"; the bad side failed in {finding.rate:.0%} of its runs"
-        among = " among the releases that were available, and none for the others" * bool(finding.unavailable)
+        among = ", counting only the releases that were available" * bool(finding.unavailable)
         yield Fact("Confidence", f"{certainty(finding.confidence)}{among}{rate} ({runs} in all)")
     elif finding.rate:
         yield Fact("Rate", f"the bad side failed in {finding.rate:.0%} of its runs")

@@ -13,7 +13,7 @@ from bisect_rocm.components.swap_groups import swap_groups
 from bisect_rocm.errors import ReleaseGone
 from bisect_rocm.journal.finding import Cure, Finding
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.outcomes import UNTESTABLE, Outcome
+from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among
 from bisect_rocm.search import conclude
 from bisect_rocm.stages.bisect import bisect, shows, tally
 from bisect_rocm.stages.other_changes import as_other_cause
@@ -22,7 +22,7 @@ from bisect_rocm.stages.recheck_boundary import seeks_the_bad_ends_cause
 from bisect_rocm.stages.release import search_releases, unlisted_between
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.swap_search import find_culprits, with_culprits
-from bisect_rocm.verdicts.failures import without
+from bisect_rocm.verdicts.failures import shown_by, without
 from bisect_rocm.verdicts.judge import Judge
 
 # Beside one failure of the bad end it takes 13 passes to show a cure, and beside three it takes 5.
@@ -86,7 +86,11 @@ class _Check:
             return replace(cure, detail="it would not load without all the rest of that release")
         cure = replace(cure, components=stack.swapped or cure.components)
         if fails := self._shows(stack):
-            return replace(cure, result="still_fails")
+            # A judge that counts every failure does not say which.
+            own = shown_by(lab.runs(self.end)) or self.judge.target
+            if self.judge.faults_passes or any(is_among(run.outcome, own) for run in lab.runs(stack)):
+                return replace(cure, result="still_fails")
+            return _ended(cure, False, [run.outcome for run in lab.runs(stack) if self.judge.verdict(run)])
         usual = [failure for run in lab.runs(self.good) for failure in run.outcome.failures]
         others = [
             without(run.outcome.failures, usual) for run in lab.runs(stack) if not self.judge.verdict(run)

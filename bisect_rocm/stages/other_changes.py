@@ -18,7 +18,7 @@ from bisect_rocm.stages.bisect import STOP, bisect, calibrations, tally
 from bisect_rocm.stages.outages import fails_again
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.swap_search import find_culprits
-from bisect_rocm.verdicts.failure_judges import Visible, same_failure_as
+from bisect_rocm.verdicts.failure_judges import SameFailure, Visible, same_failure_as
 from bisect_rocm.verdicts.failures import (
     PASS,
     STRAY_SHARE,
@@ -177,7 +177,10 @@ class _OutcomeChanges:
                 key = min(found), max(found), change.starts
                 tried.add(key)
                 self.confirmed[key] = ()
-                self.confirmed[key] = self._components(*found, failures)
+                if self.lab.journal.began.seeks_fix and change.starts and change.before.name != "pass":
+                    self.confirmed[key] = self._ending_components(key[0], key[1])
+                else:
+                    self.confirmed[key] = self._components(*found, failures)
 
     def _search(self, positions: Sequence[int], failures: Sequence[Outcome]) -> tuple[int, int] | None:
         lab, line = self.lab, [self.order[position] for position in positions]
@@ -202,6 +205,14 @@ class _OutcomeChanges:
         judge = same_failure_as(failures, lab, bad)
         # A side whose own failure hides this one can't show that a swap brings it.
         return _culprits(lab, judge, good, bad) if tally(lab, judge, good).passes else ()
+
+    def _ending_components(self, older: int, newer: int) -> tuple[str, ...]:
+        """Find what ends the older release's failure, so that a run fails as the newer one does."""
+        lab, ending, following = self.lab, self._failures(older), self._failures(newer) or ()
+        if not ending:
+            return ()
+        judge = SameFailure(target=tuple(ending), got_past=lambda run: is_among(run.outcome, following))
+        return _culprits(lab, judge, lab.stack_of(self.order[newer]), lab.stack_of(self.order[older]))
 
     def _others(self) -> Iterator[_Change]:
         """List the changes between neighbours among the tested releases, but for the boundary."""

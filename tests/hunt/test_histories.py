@@ -184,7 +184,7 @@ def test_a_search_for_a_fix_says_which_failure_ends_where(play):
     report = play(script, good="5.7", bad="5.0")
     assert (report["first_fixed"], report["components"]) == ("5.5.0", ["rocsparse"])
     assert (report["target"]["outcome"], report["cure"]) == ("error", "still_fails")
-    assert "GPU fault ends in 5.2.0" in report["text"]
+    assert "GPU fault ends in 5.2.0, in hip-runtime-amd, where error takes its place" in report["text"]
 
 
 def test_a_fix_of_one_test_is_found_while_others_fail(play):
