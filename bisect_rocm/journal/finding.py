@@ -114,6 +114,8 @@ class Metric:
     name: str = ""
     # The row that is followed, if the pattern matches several.
     row: str = ""
+    # The good end's unit, into which the other releases' numbers are converted.
+    unit: str = ""
 
     def is_slow(self, value: float) -> bool:
         return self.threshold is not None and (value - self.threshold) * (self.bad - self.good) > 0

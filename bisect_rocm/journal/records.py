@@ -8,7 +8,7 @@ from typing import Any, Literal
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
-from bisect_rocm.outcomes import Outcome
+from bisect_rocm.outcomes import Outcome, Reading
 from bisect_rocm.versions.version import Version
 
 FORMAT = 1
@@ -200,8 +200,8 @@ class Run:
     # The hunt's working time when the run ended, without the time between a stop and a resume.
     elapsed: float = 0.0
     value: float | None = None  # the metric
-    # If the metric's pattern matches lines of several kinds, the number of each, by the line's own words.
-    rows: dict[str, float] = field(default_factory=dict)
+    # A printed metric with its unit, under "", and that of each row if the pattern matches several.
+    rows: dict[str, Reading] = field(default_factory=dict)
     # Relative to the hunt's folder.
     log: str = ""
     artifacts: str = ""

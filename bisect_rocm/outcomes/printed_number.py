@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_rocm.outcomes.classifier import check_patterns
@@ -19,6 +20,28 @@ _NUMBER = re.compile(
 _NO_NAME = re.compile(r"\d+(?:[-:/]\d+){2,}\S*|(?<![\w.])[-+]?\d*(?:\.\d+)+(?:e[-+]?\d+)?|[|\[\]]")
 _LABEL_LENGTH = 100
 _MOST_ROWS = 200
+_UNIT = re.compile(r" ?([^\W\d_][\w/]{0,15})")
+_PREFIXES = {"n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
+_PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40, "": 1}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A printed number, and the word that follows it."""
+
+    value: float
+    unit: str = ""
+
+    def converted(self, unit: str) -> float:
+        """Give it in a unit that has another prefix, since programs go from usec to msec as they see fit."""
+        if {self.unit, unit} == {"s/it", "it/s"} and self.value:
+            return 1 / self.value
+        for own, own_factor in _PREFIXES.items():
+            base = self.unit.removeprefix(own)
+            for other, factor in _PREFIXES.items():
+                if base and self.unit == own + base and unit == other + base:
+                    return self.value * (own_factor / factor)
+        return self.value
 
 
 def last_number(log: Path, pattern: str) -> float | None:
@@ -37,24 +60,28 @@ def last_number(log: Path, pattern: str) -> float | None:
     return _number_in(match)
 
 
-def numbers_by_row(log: Path, pattern: str) -> dict[str, float]:
+def numbers_by_row(log: Path, pattern: str) -> dict[str, Reading]:
     """Return the last number of each row of a table, by the words that come before it on its line.
 
     Fractions among those words are taken for other results, and whole numbers for sizes that name the row.
-    A log with more than _MOST_ROWS rows is taken for a series of steps, and has none.
+    The last number of all is also under "". A log with more than _MOST_ROWS rows is taken for a series of
+    steps, and has only that one.
     """
-    regex, rows = re.compile(pattern), {}
+    regex, rows = re.compile(pattern), dict[str, Reading]()
     for line in filter(regex.search, read_lines(log)):
         for match in regex.finditer(line):
+            start = match.start(_first_group(match))
             if (value := _number_in(match)) is not None:
-                start = match.start(_first_group(match))
-                label = " ".join(_NO_NAME.sub(" ", line[:start]).split()).strip(" :=,")[-_LABEL_LENGTH:]
-                rows[label or " ".join(_NO_NAME.sub(" ", line[match.end() :]).split())[:_LABEL_LENGTH]] = (
-                    value
-                )
-        if len(rows) > _MOST_ROWS:
-            return {}
-    return rows
+                number = _NUMBER.search(line, start)
+                unit = _UNIT.match(line, number.end()) if number else None
+                rows[""] = Reading(value, unit[1] if unit else "")
+                if len(rows) <= _MOST_ROWS + 1:
+                    rows[_label(line[:start]) or _label(line[match.end() :])] = rows[""]
+    return rows if 2 < len(rows) <= _MOST_ROWS + 1 else {row: rows[row] for row in rows if not row}
+
+
+def _label(text: str) -> str:
+    return " ".join(_NO_NAME.sub(" ", text).split()).strip(" :=,")[-_LABEL_LENGTH:]
 
 
 def _first_group(match: re.Match[str]) -> int:

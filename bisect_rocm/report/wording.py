@@ -11,6 +11,7 @@ from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Discarded, Froze, Run
 from bisect_rocm.outcomes import UNTESTABLE, is_among, same_failure
+from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.quantities import show_count
 from bisect_rocm.report.failure_names import failure_name, name_of
 from bisect_rocm.report.rows import finding_of, release_rows
@@ -220,6 +221,9 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         name = outcome.test or name_of([outcome], finding.metric)
         yield Fact("Failure", name, outcome.line or outcome.signature)
         yield Fact("Where", "", target.place)
+        if target.test and signature_of(outcome.line) != signature_of(target.line):
+            said = f"in {journal.began.bad} this test fails in other words"
+            yield Fact("Warning", f"{said}; if that is another bug, hunt it with --bad-pattern", target.line)
         if outcome.lacking_code:
             names, gpus = listing(outcome.lacking_code), listing(list(dict.fromkeys(journal.began.gfx)))
             yield Fact("No GPU code", f"the failing run loaded {names}, with no code for {gpus}")

@@ -61,12 +61,15 @@ class Slowdown(Judge):
             repeats=levels.repeats,
             name=row or self.measure.name,
             row=row,
+            unit=_unit(evidence.runs(good), row),
         )
         alike = "" if worse else f"The bad end is no worse: {levels.bad:g} against {levels.good:g}."
         return Calibration(self._with(metric), alike=alike)
 
     def value(self, run: Run) -> float | None:
-        return run.rows.get(self.metric.row) if self.metric and self.metric.row else run.value
+        return (
+            next(iter(_values([run], self.metric.row, self.metric.unit)), None) if self.metric else run.value
+        )
 
     def verdict(self, run: Run) -> bool | None:
         value = self.value(run)
@@ -86,7 +89,7 @@ class Slowdown(Judge):
         """Count the median of each few runs as one failure or pass."""
         if not (metric := self.metric):
             return Tally()
-        values = _values(runs, metric.row)
+        values = _values(runs, metric.row, metric.unit)
         starts = range(0, len(values) - metric.repeats + 1, metric.repeats)
         slow = sum(metric.is_slow(median(values[start : start + metric.repeats])) for start in starts)
         return Tally(slow, len(starts) - slow)
@@ -113,10 +116,10 @@ class Slowdown(Judge):
 
     def shift(self, older: Sequence[Run], newer: Sequence[Run], settings: Settings) -> Shift | None:
         def gap(row: str) -> float:
-            return relative_gap(*(median(_values(runs, row)[:_FIRST_VALUES]) for runs in (older, newer)))
+            return relative_gap(*(median(values[:_FIRST_VALUES]) for values in _both(older, newer, row)))
 
         row = max(_shared_rows(older, newer), key=gap)
-        old, new = _values(older, row), _values(newer, row)
+        old, new = _both(older, newer, row)
         if not _far_apart(median(old[:_FIRST_VALUES]), median(new[:_FIRST_VALUES])):
             return None
         levels = compare(old, new, settings)
@@ -148,15 +151,26 @@ def _goes(name: str, old: float, new: float) -> str:
     return f"{name} goes from {old:.{digits}g} to {new:.{digits}g}"
 
 
-def _values(runs: Iterable[Run], row: str = "") -> list[float]:
-    values = (run.rows.get(row) if row else run.value for run in runs)
+def _values(runs: Iterable[Run], row: str = "", unit: str = "") -> list[float]:
+    """List the numbers that these runs have in one row. "" stands for a run's last number."""
+    ran = (run for run in runs if run.value is not None)
+    values = (run.rows[row].converted(unit) if row in run.rows else None if row else run.value for run in ran)
     return [value for value in values if value is not None]
 
 
+def _unit(runs: Iterable[Run], row: str) -> str:
+    return next((run.rows[row].unit for run in runs if row in run.rows), "")
+
+
+def _both(first: Sequence[Run], second: Sequence[Run], row: str) -> tuple[list[float], list[float]]:
+    """List the numbers of two sides, in the first one's unit."""
+    return _values(first, row, _unit(first, row)), _values(second, row, _unit(first, row))
+
+
 def _shared_rows(*sides: Sequence[Run]) -> list[str]:
-    """List the rows that every run with a number has, the last first. "" stands for a run's one number."""
-    tables = [run.rows for runs in sides for run in runs if run.value is not None]
-    shared = [row for row in reversed(tables[0]) if all(row in each for each in tables)] if tables else []
+    """List the rows that every run with a number has, the last first."""
+    tables = [run.rows for runs in sides for run in runs if run.value is not None] or [{}]
+    shared = [row for row in reversed(tables[0]) if row and all(row in each for each in tables)]
     return shared if len(shared) > 1 else [""]
 
 
@@ -165,7 +179,7 @@ def _telling_row(good: Sequence[Run], bad: Sequence[Run], settings: Settings) ->
     rows = _shared_rows(good, bad)
     # Each row is one more chance of a false alarm.
     settings = replace(settings, confidence=1 - (1 - settings.confidence) / len(rows))
-    compared = [(row, compare(_values(good, row), _values(bad, row), settings)) for row in rows]
+    compared = [(row, compare(*_both(good, bad, row), settings)) for row in rows]
     if differing := [(row, levels) for row, levels in compared if levels.status == "differ"]:
         return min(differing, key=lambda each: (each[1].runs, -relative_gap(each[1].good, each[1].bad)))
     return next((each for each in compared if each[1].status != "same"), compared[0])

@@ -193,6 +193,15 @@ def test_a_fix_of_one_test_is_found_while_others_fail(play):
     assert (report["first_fixed"], report["tests"]) == ("5.3.0", ["test_x.py::test_mine"])
 
 
+def test_a_test_that_fails_in_other_words_at_the_bad_end_gets_a_warning(play):
+    script = suite(test_one="n >= 2").replace(
+        "assert 0.3 < 0.001", "'$( ((n < 5)) && echo KeyError || echo OSError)'"
+    )
+    report = play(script, no_components=True, deterministic=True)
+    assert report["first_bad"] == "5.2.0"
+    assert "hunt it with --bad-pattern: `OSError`" in report["text"]
+
+
 def test_releases_that_were_not_there_are_in_the_headline(play):
     report = play(f"((blas >= 3)) && {NAN}", places=(0, 1, 4), deterministic=True)
     assert report["unavailable"] == ["5.1.1", "5.1.3", "5.2.0", "5.2.1", "5.2.3", "5.3.0", "5.3.2", "5.3.3"]
@@ -206,6 +215,12 @@ METRICS = {
     "an exact count": ("ops: $((1082 + 2 * (n >= 5)))", r"ops: (\d+)", ["5.5.0"], "The rise in ops"),
     "a rate": ("images: $((n >= 5 ? 800 : 1000))", r"images: (\d+)", ["5.5.0"], "The drop in images"),
     "a time": ("time: $((n >= 5 ? 30 : 20))", r"time: (\d+)", ["5.5.0"], "The slowdown"),
+    "a unit that changes": (
+        "time: $( ((n < 2)) && echo 990 usec || echo $((n < 5 ? 1 : 3)) msec)",
+        r"time: (\S+)",
+        ["5.5.0"],
+        "goes from 1000 to 3000",
+    ),
     "one row of several": (
         "| pp2048 | $(((n >= 5 ? 1720 : 1880) + k % 5)).50 t/s\n| tg512 | 19.4$((k % 7)) t/s",
         r"([\d.]+) t/s",
