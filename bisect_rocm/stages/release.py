@@ -55,7 +55,8 @@ def search_releases(lab: Lab, line: Sequence[str]) -> Finding:
 def _unless_bypassed(lab: Lab, finding: Finding) -> Finding:
     """Withdraw a verdict on an end whose runs did not use its ROCm."""
     end = finding.sides[finding.status == "not_reproduced"]
-    how = next((run.bypassed for run in lab.runs(end) if run.bypassed), "")
+    # That two releases run the same wheels shows only in the runs of the second.
+    how = next((run.bypassed for side in (end, *finding.sides) for run in lab.runs(side) if run.bypassed), "")
     if not how:
         return finding
     reason = f"Nothing was tested, since the runs did not use the ROCm of {end.release}. {how}"
