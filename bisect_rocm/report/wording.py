@@ -56,11 +56,17 @@ def culprits_of(finding: Finding, limit: int = 8) -> str:
     return listing(names, limit)
 
 
-def _unavailable(finding: Finding) -> str:
+def _before_suspects(journal: Journal) -> str:
+    """Name the release just before the suspects. It is not the last good one if two causes overlap."""
+    return journal.began.order[journal.position(finding_of(journal).suspects[0]) - 1]
+
+
+def _unavailable(journal: Journal) -> str:
     """Say what the answer amounts to, if releases that may hold the change were not there to be run."""
-    if not finding.unavailable or not finding.good_stack or not finding.bad_stack:
+    finding = finding_of(journal)
+    if not finding.unavailable or not finding.suspects:
         return ""
-    older = next(side.release for side in finding.sides if side.release not in finding.suspects)
+    older = _before_suspects(journal)
     count = len(finding.unavailable)
     verb = "was" if count == 1 else "were"
     return f"after {older}, by {finding.suspects[-1]}; {count} between {verb} not available"
@@ -114,7 +120,7 @@ def headline(journal: Journal) -> str:
     side = "first fixed" if began.seeks_fix else "first bad"
     culprits = culprits_of(finding)
     gradual = "the change is gradual" if finding.levels else ""
-    notes = "; ".join(filter(None, (_unavailable(finding), gradual, _not_the_whole_cause(journal))))
+    notes = "; ".join(filter(None, (_unavailable(journal), gradual, _not_the_whole_cause(journal))))
     notes = notes and f" ({notes})"
     if finding.status == "found":
         answer = f"Found: {side} {finding.first_fixed or finding.first_bad}"
@@ -148,7 +154,7 @@ def _sentence(journal: Journal) -> str:
     since += more
     if finding.levels:
         return f"{subject} is a gradual change over ROCm {span(finding.suspects)}{where}."
-    if between := _unavailable(finding):
+    if between := _unavailable(journal):
         when, _, missing = between.replace(",", " and").partition("; ")
         return f"{subject} {verb} in a ROCm release {when}{where}; {missing}{more}."
     if finding.status == "found":
@@ -210,7 +216,10 @@ def stages_to_come(journal: Journal) -> list[str]:
 
 def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     yield Fact("Why", finding.reason if journal.concluded else "")
-    yield Fact("Last good", finding.last_good or "")
+    last_good = finding.last_good or ""
+    if last_good and finding.other_causes and (before := _before_suspects(journal)) != last_good:
+        last_good += f"; up to {before} the failure has another cause"
+    yield Fact("Last good", last_good)
     if journal.began.seeks_fix and finding.suspects and finding.bad_stack:
         yield Fact("Last bad", finding.bad_stack.release)
     at_boundary = journal.runs.get(finding.bad_stack, []) if finding.bad_stack else []
