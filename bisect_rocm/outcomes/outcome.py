@@ -87,9 +87,12 @@ def may_lack_gpu_code(outcome: Outcome) -> bool:
 
 def _is_unnamed(test: Outcome, other: Outcome) -> bool:
     """Say whether an outcome is this test's failure, as journals that name no tests have stored it."""
-    if not test.test or other.place or other.rule not in ("exception", "wrong-result", "test-failure"):
+    if not test.test or other.place:
         return False
-    return other.signature in (signature_of(test.test), signature_of(test.line))
+    if other.rule == "exit-status":  # a line of ctest's
+        return "Failed" in other.signature and f" {test.test} " in other.signature
+    worded = other.rule in ("exception", "wrong-result", "test-failure")
+    return worded and other.signature in (signature_of(test.test), signature_of(test.line))
 
 
 def _is_unworded(worded: Outcome, other: Outcome) -> bool:

@@ -255,3 +255,6 @@ def test_a_journal_that_names_no_tests_still_matches(read):
     stored = Outcome("error", "ValueError: off by N", rule="exception")
     assert same_failure(stored, read("FAILED t.py::test_a - ValueError: off by 3\n1 failed in 1s\n"))
     assert not same_failure(stored, read("FAILED t.py::test_a - KeyError: 3\n1 failed in 1s\n"))
+    ctest = read(CTEST.format(before="", how="Failed", after=""), 8)
+    assert same_failure(Outcome("error", "- blas (Failed)", rule="exit-status"), ctest)
+    assert not same_failure(Outcome("error", "- fft (Failed)", rule="exit-status"), ctest)
