@@ -11,7 +11,9 @@ from bisect_rocm.outcomes.deciding_line import DecidingLines
 from bisect_rocm.outcomes.despite_status import signs_of_failure, until_death
 from bisect_rocm.outcomes.failing_tests import failing_tests, outside_reports, ran_every_test
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
+from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.reader import read_lines
+from bisect_rocm.outcomes.rules import load_rules
 from bisect_rocm.outcomes.scan import Hit, scan, scan_blocks
 from bisect_rocm.outcomes.suite import Suite, read_suite
 
@@ -158,14 +160,20 @@ def _errors(seen: DecidingLines, signs: dict[str, list[Hit]], exit_code: int | N
     error = seen.find("error", at_end=not new)
     if error and error.rule != "wrong-result":
         return [seen.raised(error), *usual]
-    if new:
-        return [*new, *usual]
     printed = [
         seen.printed(rule, hit) for rule, hits in signs.items() for hit in hits if rule != "failed-child"
     ]
+    checks = [*new, *(each for each in printed if each.rule == "verdict")]
+    named = [each for each in checks if not _is_tally(each)]
+    if new:
+        return [*(named if named and any(map(_is_tally, new)) else new), *usual]
+    if named:
+        printed = [each for each in printed if not _is_tally(each)]
     if not seen.exit_code:
         return [*(printed or filter(None, [seen.gave_up()])), *usual]
     last = seen.last_words("exit-status")
+    if named and (_is_tally(last) or (named[1:] and any(each.line == last.line for each in named))):
+        return [*named, *usual]
     if last.line:
         return [last, *usual]
     if exit_code:
@@ -174,6 +182,10 @@ def _errors(seen: DecidingLines, signs: dict[str, list[Hit]], exit_code: int | N
         *(printed or [seen.outcome("failed-child", hit) for hit in signs.get("failed-child", ())][:1]),
         *usual,
     ]
+
+
+def _is_tally(failure: Outcome) -> bool:
+    return bool(search(load_rules().tally, failure.line))
 
 
 def _unmet(seen: DecidingLines, good_patterns: Sequence[str]) -> list[Outcome]:

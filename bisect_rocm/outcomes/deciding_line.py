@@ -10,13 +10,16 @@ from bisect_rocm.outcomes.launchers import footer_lines, split_rank
 from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.pattern import search
-from bisect_rocm.outcomes.places import dumped_test, got_as_far_as, raised_at
+from bisect_rocm.outcomes.places import closing_shapes, dumped_test, got_as_far_as, raised_at
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.scan import Hit, Scan, excerpt, shown
 from bisect_rocm.outcomes.signature import crash_site, shape_of, signature_of
 
 _LAST_WORDS = 5  # a fatal message may be followed by a few lines of detail
 _PASS_EXCERPT = 5
+_AT_STEP = re.compile(
+    r"\w (?:at|in|on|during|after) [a-z]+ \d"
+)  # a message that says when, and no progress line
 _USUAL_NAN = "where the good end prints one too"
 _NEW_NAN = "where the good end prints none"
 
@@ -113,8 +116,11 @@ class DecidingLines:
         tail, crashed = self.scan.tail, failure.name in ("segfault", "abort")
         if failure.name in ("error", "abort"):
             ours = failure.rule in ("bad-pattern", "good-pattern")
-            if ours or means_no_gpu_code(failure) or not search(self._rules.generic, failure.signature):
+            if ours or means_no_gpu_code(failure):
                 return ""
+            if not search(self._rules.generic, failure.signature):
+                # Any exception may come from a helper that several checks share.
+                return raised_at(hit.before, hit.line) if failure.rule == "exception" else ""
         elif failure.name not in ("gpu_fault", "hang", "segfault"):
             return ""
         if test := self._running_test or dumped_test(tail):
@@ -136,12 +142,17 @@ class DecidingLines:
     def _parting_line(self) -> Hit | None:
         """Return the program's last line, if only a failed run prints it or a launcher stopped at it."""
         rules, tail = self._rules, self.scan.tail
+        closing = closing_shapes(tail, self._baseline)
         for index in reversed(self._own):
             line = tail[index]
+            if shape_of(line) in closing:
+                continue
             if search(rules.aftermath, line) or not re.search(r"[^\W\d_]{2}", line):
                 continue
             told = self._baseline.exists or any(later > index for later in self._footer)
-            routine = search(rules.progress + rules.incidental + rules.not_fatal, line)
+            routine = search(rules.incidental + rules.not_fatal, line) or (
+                search(rules.progress, line) and not _AT_STEP.search(line)
+            )
             return self._hit_at(index) if told and self._is_news(line) and not routine else None
         return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from bisect_rocm.outcomes.baseline import Baseline
 from bisect_rocm.outcomes.launchers import split_rank
@@ -11,6 +12,7 @@ from bisect_rocm.outcomes.signature import shape_of, signature_of
 
 _FRAME = re.compile(r'\s*File "([^"]*)", line \d+,? in (\S+)')
 _LIBRARY = re.compile(r"-packages/|/lib(?:64)?/python|^<frozen|^/opt/rocm|/(?:torch|jax|tensorflow|triton)/")
+_CLOSING = 8  # lines that a script may print on its way out
 _CALLS = 3  # a check in a helper is known by its callers
 
 
@@ -49,8 +51,24 @@ def got_as_far_as(before: Sequence[str], baseline: Baseline) -> str:
     """Return the last of these lines that the good end printed too, or nothing if there is no good log."""
     if not baseline.exists:
         return ""
+    closing = closing_shapes(before, baseline)
     for line in reversed(before):
         usual = baseline.lines.get(shape_of(line), "")
-        if re.search(r"[^\W\d_]{2}", usual) and not search(load_rules().incidental, line):
+        if _is_landmark(usual) and _is_landmark(line) and shape_of(line) not in closing:
             return f"after {signature_of(split_rank(usual)[1])}"
     return "at the start"
+
+
+def closing_shapes(lines: Sequence[str], baseline: Baseline) -> set[str]:
+    """Return the good end's last lines that this run printed without getting there, as an exit trap does."""
+    printed = set(map(shape_of, lines))
+    closing: set[str] = set()
+    for line in islice(filter(_is_landmark, reversed(baseline.scan.tail)), _CLOSING + 1):
+        if shape_of(line) not in printed:
+            return closing
+        closing.add(shape_of(line))
+    return set()
+
+
+def _is_landmark(line: str) -> bool:
+    return bool(re.search(r"[^\W\d_]{2}", line)) and not search(load_rules().incidental, line)

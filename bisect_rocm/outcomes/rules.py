@@ -51,6 +51,7 @@ class Rules:
     launcher: tuple[Pattern, ...]
     incidental: tuple[Pattern, ...]
     generic: tuple[Pattern, ...]
+    tally: tuple[Pattern, ...]
     recovery: tuple[Pattern, ...]
     all_passed: tuple[Pattern, ...]
 

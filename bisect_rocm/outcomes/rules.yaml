@@ -87,6 +87,10 @@ not_fatal:
 # Lines that show that the run went on.
 progress:
   - '\b(?:step|epoch|iter(?:ation)?|batch|round|trial)\W{1,3}\d|\d ?it/s'
+# A test driver's sum of its failures, which names none of them.
+tally:
+  - '\d (?:\w+ )?(?:tests?(?:\(s\))?|checks?|cases?) (?:have |has )?(?:failed|passed)|^\W*(?:some|not all|there were) .*(?:fail|passed)'
+  - '(?:^|[\s,(])\d+ fail(?:ed|ures?)\b(?:\W*$|,| out of| of\b| tests?)|\bfail(?:ed|ures)(?: tests)?\s*[:=]\s*\d+\s*(?:$|[,/]|of\b)'
 # A program's word that it got round an error, and its last word that all was well.
 recovery:
   - '\b(?:ignor(?:ed|ing)|retry\w*|trying (?:again|with)|fall(?:ing|s)? ?back|skipping|continuing|proceeding|instead|another|optional|harmless|non-?fatal|disabl(?:ed|ing)|as expected|expected (?:error|exception|failure)|recovered)\b'

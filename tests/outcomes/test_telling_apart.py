@@ -59,11 +59,12 @@ def run(tmp_path):
 
 @pytest.mark.parametrize("good", [GOOD, None])
 @pytest.mark.parametrize(
-    "said", ["cannot create the plan", "the mesh folded over", "ValueError: no plan here"]
+    "said",
+    ["cannot create the plan", "the mesh folded over", "ValueError: no plan here", "it gave up at step 7"],
 )
 @pytest.mark.parametrize("launcher", FOOTERS)
 def test_the_program_speaks_and_not_its_launcher(run, launcher, said, good):
-    assert run(f"phase one\n{said}\n{FOOTERS[launcher]}", good=good).signature == said
+    assert run(f"phase one\n{said}\n{FOOTERS[launcher]}", good=good).signature == said.replace("7", "N")
 
 
 @pytest.mark.parametrize("launcher", FOOTERS)
@@ -91,6 +92,9 @@ FAULT = "Memory access fault by GPU node-1"
     [
         ("phase one", "phase one\nphase two took 9 ms\nfinished", 139),
         ("phase one", "", 134),
+        ("phase one\nfinished", "finished", 1),
+        ("the mesh folded over\nfinished", "energy drifts upward\nfinished", 1),
+        (raised("ValueError: off by 3 in all", "a()"), raised("ValueError: off by 2 in all", "b()"), 1),
         ("phase one", "phase one\nphase two took 9 ms", 124),
         ("phase one", "phase one\nphase two took 9 ms", 1),
         (f"phase one\n{FAULT}", f"phase one\nphase two took 9 ms\n{FAULT}", 134),
@@ -121,7 +125,7 @@ def test_two_bugs(run, a, b, exit_code):
         (raised(NOT_CLOSE, "check(gemm())"), raised(NOT_CLOSE, "check(gemm())", 9, "_compare"), 1),
         (
             raised("ValueError: the plan has no stages", "a()"),
-            raised("ValueError: the plan has no stages", "b()"),
+            raised("ValueError: the plan has no stages", "a()", 9),
             1,
         ),
     ],
@@ -164,3 +168,12 @@ def test_a_nan_that_the_good_end_prints_hides_nothing(run, more, exit_code, opti
     outcome = run(f"{HARMLESS.replace('1.2', '0.7')}\n{more}", exit_code, good, **options)
     assert is_among(outcome, usual)
     assert [each.rule for each in outcome.failures if not any(same_failure(each, u) for u in usual)] == rules
+
+
+@pytest.mark.parametrize("exit_code", [0, 1])
+@pytest.mark.parametrize(
+    "tally", ["2 of 3 tests FAILED", "1 passed, 2 failed", "Some tests failed", "Failures: 2", ""]
+)
+def test_a_drivers_failed_checks_name_the_failure_and_not_their_sum(run, tally, exit_code):
+    outcome = run(f"spmv ... FAILED\nfft ... ok\ngemm ... FAILED\n{tally}", exit_code)
+    assert [each.signature for each in outcome.failures] == ["spmv ... FAILED", "gemm ... FAILED"]
