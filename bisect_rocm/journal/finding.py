@@ -114,6 +114,8 @@ class Metric:
     name: str = ""
     # The row that is followed, if the pattern matches several.
     row: str = ""
+    # How the other rows that differ go from end to end.
+    other_rows: tuple[str, ...] = ()
     # The good end's unit, into which the other releases' numbers are converted.
     unit: str = ""
 

@@ -249,6 +249,7 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact(
             "Row", "the pattern matches several, and this one was followed" * bool(metric.row), metric.row
         )
+        yield Fact("Other rows", "", "; ".join(metric.other_rows))
         yield Fact("By release", ", ".join(f"{each}: {level:.6g}" for each, level in finding.levels.items()))
     if finding.confidence is not None:
         runs = show_count(sum(map(len, journal.runs.values())), "run")
@@ -313,7 +314,7 @@ def _blame(finding: Finding) -> Iterator[Fact]:
     elif blame.sets and len(blame.sets[0]) > 1:
         yield Fact("Together", "it takes all of these components at once")
     if blame.needs:
-        yield Fact("Needs", f"{listing(blame.needs)}, swapped only so that the culprit would load")
+        yield Fact("Needs", f"{listing(blame.needs)}, without which the culprit could not be tested")
     if blame.culprits:
         tested = sum(1 for swap in (blame.forward, blame.reverse) if swap and swap.failures + swap.passes)
         swaps = ("could not be confirmed", "tested in one direction only", "tested in both directions")[

@@ -11,7 +11,7 @@ from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.stages.bisect import bisect, calibrations, tally
 from bisect_rocm.stages.stage import Lab
-from bisect_rocm.verdicts.failures import is_failure
+from bisect_rocm.verdicts.failures import STRAY_SHARE, is_failure
 from bisect_rocm.verdicts.judge import Judge
 
 # Looking beyond the boundary may take a minute, or else this share of the time that the runs have taken.
@@ -19,6 +19,9 @@ _LEAST_SECONDS = 60.0
 _TIME_SHARE = 0.5
 # Each release that is looked at is a chance to take lucky passes for a cure, so they share the risk.
 _MANY_RELEASES = 20
+# After one failure, two more within 16 runs come in 4% of cases at a rate of 2%, and in 96% at one of 30%.
+_FAILURES_OF_A_BUG = 3
+_RUNS_FOR_A_STRAY = 16
 
 
 def line_to_search_again(
@@ -33,7 +36,18 @@ def line_to_search_again(
         *_, earlier = calibrations(lab, line[0], good.release, "release")
         if earlier.judge.faults_passes and not earlier.alike:
             return line[: line.index(good.release) + 1]
+    if good.release != line[0] and _fails_too_often(lab, judge, good):
+        return line[: line.index(good.release) + 1]
     return _beyond_another_bug(lab, judge, bad, line) or _beyond_a_clean_release(lab, judge, bad, line)
+
+
+def _fails_too_often(lab: Lab, judge: Judge, good: Stack) -> bool:
+    """Say whether the last good release has a rarer bug of the same kind, and not mere strays."""
+    while not judge.faults_passes and (seen := tally(lab, judge, good)).failures:
+        if seen.failures >= _FAILURES_OF_A_BUG or seen.runs >= _RUNS_FOR_A_STRAY or seen.untestable:
+            return seen.failures >= _FAILURES_OF_A_BUG and seen.failures > STRAY_SHARE * seen.runs
+        lab.run(good, "release")
+    return False
 
 
 def _beyond_another_bug(lab: Lab, judge: Judge, bad: Stack, line: Sequence[str]) -> Sequence[str] | None:

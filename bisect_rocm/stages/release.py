@@ -113,7 +113,11 @@ class _ReleaseSearch:
             else:
                 line = line_to_search_again(lab, judge, finding, self.line)
             if not line or tuple(line) in tried:
-                return replace(finding, transitions=tuple(earlier))
+                # The runs that doubted it may show the failure to be rarer, so that a few passes prove less.
+                settled = self._search()
+                if settled.sides != finding.sides:
+                    continue
+                return replace(settled, transitions=tuple(earlier))
             tried.add(tuple(line))
             if not self.seeks_fix and lab.journal.position(line[0]) > lab.journal.position(
                 finding.suspects[-1]

@@ -49,7 +49,7 @@ class Slowdown(Judge):
                 )
             if not evidence.can_run(stack) or _mostly_fails(runs):
                 return without_levels
-        row, levels = _telling_row(evidence.runs(good), evidence.runs(bad), evidence.settings)
+        (row, levels), *others = _compare_rows(evidence.runs(good), evidence.runs(bad), evidence.settings)
         if levels.status in ("more_good", "more_bad"):
             return Calibration(without_levels.judge, rerun=bad if levels.status == "more_bad" else good)
         worse = levels.status == "differ" and not self._improves(levels.good, levels.bad)
@@ -61,6 +61,7 @@ class Slowdown(Judge):
             repeats=levels.repeats,
             name=row or self.measure.name,
             row=row,
+            other_rows=tuple(_goes(name, o.good, o.bad) for name, o in others if o.status == "differ"),
             unit=_unit(evidence.runs(good), row),
         )
         alike = "" if worse else f"The bad end is no worse: {levels.bad:g} against {levels.good:g}."
@@ -174,15 +175,22 @@ def _shared_rows(*sides: Sequence[Run]) -> list[str]:
     return shared if len(shared) > 1 else [""]
 
 
-def _telling_row(good: Sequence[Run], bad: Sequence[Run], settings: Settings) -> tuple[str, Levels]:
-    """Compare the ends in each row, and choose the one that differs soonest and then most."""
+def _compare_rows(good: Sequence[Run], bad: Sequence[Run], settings: Settings) -> list[tuple[str, Levels]]:
+    """Compare the ends in each row. The one to follow comes first.
+
+    That is the last row if it differs plainly, and otherwise the one that differs soonest and then most.
+    """
     rows = _shared_rows(good, bad)
     # Each row is one more chance of a false alarm.
     settings = replace(settings, confidence=1 - (1 - settings.confidence) / len(rows))
-    compared = [(row, compare(*_both(good, bad, row), settings)) for row in rows]
-    if differing := [(row, levels) for row, levels in compared if levels.status == "differ"]:
-        return min(differing, key=lambda each: (each[1].runs, -relative_gap(each[1].good, each[1].bad)))
-    return next((each for each in compared if each[1].status != "same"), compared[0])
+
+    def rank(compared: tuple[str, Levels]) -> tuple[bool, bool, bool, int, float]:
+        row, levels = compared
+        is_plain = row == rows[0] and levels.status != "same" and _far_apart(levels.good, levels.bad)
+        gap = relative_gap(levels.good, levels.bad)
+        return not is_plain, levels.status != "differ", levels.status == "same", levels.runs, -gap
+
+    return sorted(((row, compare(*_both(good, bad, row), settings)) for row in rows), key=rank)
 
 
 def _mostly_fails(runs: Sequence[Run]) -> bool:

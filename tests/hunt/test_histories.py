@@ -90,6 +90,13 @@ CAUSES = {
         "cured",
         [("5.2.0", ["rocblas"], [], None), ("5.5.0", ["rocsparse"], [], True)],
     ),
+    "a rarer cause comes first": (
+        f"((blas >= 4 || sparse >= 2 && k % 3 == 0)) && {NAN}",
+        "5.2.0",
+        ["rocsparse"],
+        "cured",
+        None,
+    ),
     "one component breaks twice": (
         f"((blas >= 1 && blas <= 4 || blas >= 6)) && {NAN}",
         "5.6.0",
@@ -204,9 +211,9 @@ def test_a_test_that_fails_in_other_words_at_the_bad_end_gets_a_warning(play):
 
 def test_releases_that_were_not_there_are_in_the_headline(play):
     report = play(f"((blas >= 3)) && {NAN}", places=(0, 1, 4), deterministic=True)
-    assert report["unavailable"] == ["5.1.1", "5.1.3", "5.2.0", "5.2.1", "5.2.3", "5.3.0", "5.3.2", "5.3.3"]
+    assert " ".join(report["unavailable"]) == "5.1.1 5.1.3 5.2.0 5.2.1 5.2.3 5.3.0 5.3.1 5.3.2 5.3.3"
     assert (
-        "after 5.1.0 and by 5.4.0, in rocblas; 8 between were not available" in report["text"].split("\n")[0]
+        "after 5.1.0 and by 5.4.0, in rocblas; 9 between were not available" in report["text"].split("\n")[0]
     )
 
 
@@ -226,6 +233,12 @@ METRICS = {
         r"([\d.]+) t/s",
         ["5.5.0"],
         "The drop in pp2048",
+    ),
+    "the last row, beside one that improves": (
+        "eval: $((n >= 2 ? 200 : 100)) t/s\ntrain: $((n >= 5 ? 70 : 100)) t/s",
+        r"(\d+) t/s",
+        ["5.5.0"],
+        "eval goes from 100 to 200",
     ),
     "a drift": (
         "size: $((1000 + 20 * (n < 2 ? 0 : n - 1) + k % 2))",
