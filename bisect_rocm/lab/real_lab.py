@@ -23,6 +23,7 @@ from bisect_rocm.machine.facts import boot_id
 from bisect_rocm.machine.watch import Watch
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.outcomes import UNTESTABLE, reached
+from bisect_rocm.outcomes.skipped_tests import possible_skips
 from bisect_rocm.parallel import parallel
 from bisect_rocm.search import Cost
 from bisect_rocm.sources.source import Delivery
@@ -79,6 +80,7 @@ class RealLab:
         self._bypasses = Bypasses()
         self._gone = {record.release for record in journal.all(Gone)}
         self._reach: dict[int, int] = {}  # by the run's number
+        self._skips: dict[tuple[int, tuple[str, ...]], float] = {}
         self._open: dict[Stack, StackSteps] = {}
         self._folders = count(1)
         self._prepared = {record.stack: record for record in journal.all(Prepared)}
@@ -116,6 +118,12 @@ class RealLab:
                 self.journal.folder / run.log, self.journal.folder / good[0].log
             )
         return self._reach.get(run.number, 0)
+
+    def skips(self, run: Run, tests: tuple[str, ...]) -> float:
+        log = self.journal.folder / run.log
+        if (run.number, tests) not in self._skips:
+            self._skips[run.number, tests] = possible_skips(log, tests) if log.is_file() else 0
+        return self._skips[run.number, tests]
 
     def cost(self, stack: Stack) -> Cost:
         run = max(fmean(self._run_times[-20:] or [1.0]), 0.01)

@@ -13,7 +13,7 @@ from bisect_rocm.journal.records import Discarded, Froze, Run
 from bisect_rocm.outcomes import UNTESTABLE, is_among, same_failure
 from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.quantities import show_count
-from bisect_rocm.report.failure_names import failure_name, name_of
+from bisect_rocm.report.failure_names import failure_name, name_of, tests_of
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
 from bisect_rocm.stages.table import STAGES
@@ -380,6 +380,10 @@ def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
             continue
         if row.untestable or not row.runs:
             by_reason.setdefault(row.untestable or "not run", []).append(row.version)
+        elif (
+            row.version != finding.suspects[-1] and tests_of(finding.target) and row.runs[-1].went_to_the_end
+        ):
+            by_reason.setdefault("it may have skipped the hunted tests", []).append(row.version)
         elif row.version != finding.suspects[-1] and "pass" not in row.counts:
             outcome = row.runs[-1].outcome
             if outcome.name in UNTESTABLE or all(outcome.name != each.name for each in finding.target):

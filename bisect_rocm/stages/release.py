@@ -273,6 +273,8 @@ class _ReleaseSearch:
         for name, end, seen in zip(("good", "bad"), self.ends, (tallies[0], tallies[-1]), strict=True):
             if not seen.runs or good_untestable:
                 runs = self.lab.runs(end)
+                if runs and runs[-1].went_to_the_end and any(each.test for each in self._judge().target):
+                    return f"The {name} end, {end.release}, skips the tests that are hunted. Move that end."
                 said = f": {runs[-1].outcome.name}, {runs[-1].outcome.signature}" if runs else ""
                 hint = f" {runs[-1].outcome.hint} Its log is {runs[-1].log}." if runs else ""
                 return f"The {name} end, {end.release}, could not be tested{said.rstrip('., ')}.{hint}"

@@ -62,12 +62,18 @@ class SameFailure(Visible):
 
     # Whether a run got further than the target lets one get. None until the judge is calibrated.
     got_past: Callable[[Run], bool] | None = None
+    # Whether a run may have skipped the tests that are hunted.
+    skipped: Callable[[Run], bool] | None = None
 
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
         ended_well = (run for runs in evidence.journal.runs.values() for run in runs if run.exit_code == 0)
         survived = [failure for failure, _ in distinct(shown_by(ended_well))]
         target = target_of(evidence.runs(bad), evidence.runs(good), survived)
         return Calibration(same_failure_as(target, evidence, bad), _to_repeat(evidence, good, bad))
+
+    def verdict(self, run: Run) -> bool | None:
+        verdict = super().verdict(run)
+        return None if verdict is False and self.skipped and self.skipped(run) else verdict
 
     def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
         unseen = without(self.target, shown_by(evidence.runs(bad)))
@@ -147,7 +153,14 @@ def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -
         struck = [each for each in evidence.runs(bad) if is_among(each.outcome, target)]
         return bool(struck) and progress(run) > max(map(progress, struck))
 
-    return SameFailure(target=tuple(target), got_past=got_past)
+    tests = tuple(each.test for each in target if each.test)
+
+    def skipped(run: Run) -> bool:
+        # A quiet runner names no skipped test, so only a count above that of both ends tells.
+        ends = (*evidence.runs(bad)[:1], *evidence.runs(evidence.stack_of(evidence.journal.began.good))[:1])
+        return evidence.skips(run, tests) > max((evidence.skips(each, ()) for each in ends), default=0)
+
+    return SameFailure(target=tuple(target), got_past=got_past, skipped=skipped if tests else None)
 
 
 def _to_repeat(evidence: Evidence, good: Stack, bad: Stack) -> Stack | None:

@@ -38,6 +38,9 @@ class Evidence(Protocol):
     def reach(self, run: Run) -> int:
         """Count the lines of the good end's output that this run printed too."""
 
+    def skips(self, run: Run, tests: tuple[str, ...]) -> float:
+        """Count the tests that this run skipped and that may be among these."""
+
 
 class Calibration(NamedTuple):
     """What a judge has learnt from the two ends so far."""

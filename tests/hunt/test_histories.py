@@ -209,6 +209,23 @@ def test_a_test_that_fails_in_other_words_at_the_bad_end_gets_a_warning(play):
     assert "hunt it with --bad-pattern: `OSError`" in report["text"]
 
 
+@pytest.mark.parametrize(
+    ("printed", "suspects"),
+    [
+        ("", ["5.3.0", "5.4.0", "5.5.0"]),
+        ("test_x.py::test_one SKIPPED (broken)", ["5.3.0", "5.4.0", "5.5.0"]),
+        ("test_x.py::test_one PASSED", ["5.5.0"]),
+    ],
+)
+def test_a_release_that_may_have_skipped_the_test_is_not_good(play, printed, suspects):
+    skip = (
+        f"((n == 3 || n == 4)) && {{ echo '{printed}'; echo '=== 8 passed, 1 skipped in 0.4s ==='; exit 0; }}"
+    )
+    report = play(f"{skip}\n{suite(test_one='n >= 3')}", no_components=True, deterministic=True)
+    assert report["suspects"] == suspects
+    assert ("may have skipped" in report["text"]) == (len(suspects) > 1)
+
+
 def test_releases_that_were_not_there_are_in_the_headline(play):
     report = play(f"((blas >= 3)) && {NAN}", places=(0, 1, 4), deterministic=True)
     assert " ".join(report["unavailable"]) == "5.1.1 5.1.3 5.2.0 5.2.1 5.2.3 5.3.0 5.3.1 5.3.2 5.3.3"
