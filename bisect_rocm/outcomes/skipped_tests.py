@@ -25,7 +25,7 @@ def possible_skips(log: Path, tests: Sequence[str]) -> float:
     """
     names = [re.escape(re.split(r"::|: |\.(?=\w+$)", test)[-1]) for test in tests[:_TESTS_SOUGHT]]
     naming = re.compile(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
-    count, named, skipped = 0, set(), set()
+    count, named, skipped = 0, set[str](), set[str]()
     for line in read_lines(log):
         if "kip" in line or "KIP" in line or "Disabled" in line:
             count += sum(int(next(filter(None, match.groups()), 1)) for match in _COUNT.finditer(line))

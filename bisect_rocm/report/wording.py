@@ -386,8 +386,9 @@ def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
             by_reason.setdefault("it may have skipped the hunted tests", []).append(row.version)
         elif row.version != finding.suspects[-1] and "pass" not in row.counts:
             outcome = row.runs[-1].outcome
-            if outcome.name in UNTESTABLE or all(outcome.name != each.name for each in finding.target):
+            if outcome.name in UNTESTABLE or not is_among(outcome, finding.target):
                 why = "the reproducer exited 125" if outcome.name == "skip" else noun(outcome.name)
+                why += "" if outcome.name in UNTESTABLE else ", which may hide the hunted failure"
                 by_reason.setdefault(": ".join(filter(None, (why, outcome.signature))), []).append(
                     row.version
                 )

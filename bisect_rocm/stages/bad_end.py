@@ -148,6 +148,8 @@ class _Check:
         lab, mix = self.lab, later.sides[1]
         blame = find_culprits(lab, self.judge, self.good, mix, "component")
         shows(lab, self.judge, bad := lab.stack_of(mix.release), self.end, "release")  # for the report
+        judge = self.judge.at_boundary(lab, self.good, bad)
+        later = replace(later, target=judge.target, metric=judge.metric)
         return replace(later, blame=blame, good_stack=self.good, bad_stack=bad)
 
     def is_mended(self, culprits: Sequence[str], later: Finding) -> bool:

@@ -94,7 +94,7 @@ def is_lasting(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName
 
 
 def discard_passed_outages(lab: Lab, judge: Judge, bad: Stack) -> bool:
-    """Discard any runs in a row that share a failure which none of their stacks has shown at another time.
+    """Discard any runs in a row that share a failure which no other run has, and took in a stack that passes.
 
     The only failures of `bad` are left to `is_lasting`. The result says whether anything was discarded.
     """
@@ -110,7 +110,7 @@ def discard_passed_outages(lab: Lab, judge: Judge, bad: Stack) -> bool:
         ):
             continue
         others = [run for run in runs if not block[0].number <= run.number <= block[-1].number]
-        recovered = any(run.stack in stacks and run.number > block[-1].number for run in others)
+        recovered = any(run.stack in stacks and judge.verdict(run) is False for run in others)
         needed = not any(judge.verdict(run) for run in others if run.stack == bad)
         if recovered and not needed and not any(is_among(run.outcome, (failure,)) for run in others):
             _discard(lab, block[0], block[-1], block[-1])

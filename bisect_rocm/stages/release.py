@@ -10,7 +10,8 @@ from bisect_rocm.journal.finding import Finding, Transition
 from bisect_rocm.journal.records import Widened
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.machine.driver import driver_warning
-from bisect_rocm.outcomes import UNTESTABLE
+from bisect_rocm.outcomes import UNTESTABLE, is_among
+from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.search import Boundary, Tally, conclude
 from bisect_rocm.stages.bisect import RECOUNT, STOP, bisect, calibrations, sides_of, tally
 from bisect_rocm.stages.gradual import gradual_finding, is_small_step, measure_releases
@@ -231,7 +232,10 @@ class _ReleaseSearch:
         if not (sides := sides_of(boundary, self.line)):
             return self._at_the_ends(replace(finding, reason=self._why(boundary, tallies, untestable)))
         good, bad = map(lab.stack_of, sides)
-        at_bad_end = () if judge.faults_passes else judge.target
+        # A failure that the bad end shows only by turns may have missed the boundary's few runs by chance.
+        failing = [run.outcome for run in lab.runs(self.ends[1]) if judge.verdict(run)]
+        steady = (each for each in judge.target if all(is_among(seen, (each,)) for seen in failing))
+        at_bad_end = () if judge.faults_passes else tuple(steady)
         judge, suspects = judge.at_boundary(lab, good, bad), lab.journal.began.suspects_between(*sides)
         answer = suspects[0] if boundary.status == "found" else None
         return replace(
@@ -255,7 +259,15 @@ class _ReleaseSearch:
         return replace(finding, metric=self._judge().metric, good_stack=self.ends[0], bad_stack=self.ends[1])
 
     def _fails_otherwise(self, judge: Judge) -> str:
-        """Say so if the good end of a search for a fix fails, but not as the bad end does."""
+        """Say so if the good end fails, but not as the bad end does."""
+        words = {(each.test, signature_of(each.line)) for each in shown_by(self.lab.runs(self.ends[0]))}
+        tests = {test for test, _ in words if test}
+        for each in judge.target:
+            if each.test in tests and (each.test, signature_of(each.line)) not in words:
+                return (
+                    f"{each.test} fails at both ends, but in other words at the bad end ({each.line}). "
+                    "To hunt those words, give them to --bad-pattern."
+                )
         stricter = judge.stricter() if self.seeks_fix and self.lab.options.match == "same" else None
         if not stricter or tally(self.lab, stricter, self.ends[0]).failures:
             return ""

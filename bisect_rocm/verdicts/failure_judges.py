@@ -34,16 +34,21 @@ _RUNS_TO_SORT = 3
 class Visible(Judge):
     """Counts only what a run shows, and not what its failure may hide. It locates a change of outcome."""
 
+    # Whether a run may have skipped the tests that are hunted.
+    skipped: Callable[[Run], bool] | None = None
+
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
         return Calibration(self)
 
     def verdict(self, run: Run) -> bool | None:
-        if run.outcome.name == "pass":
-            return False
         if run.outcome.rule == VOID:
             return None
         if self.is_target(run.outcome):
             return True
+        if self.skipped and self.skipped(run):
+            return None
+        if run.outcome.name == "pass":
+            return False
         return self._other_failure(run) if is_failure(run.outcome) else None
 
     def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
@@ -62,18 +67,12 @@ class SameFailure(Visible):
 
     # Whether a run got further than the target lets one get. None until the judge is calibrated.
     got_past: Callable[[Run], bool] | None = None
-    # Whether a run may have skipped the tests that are hunted.
-    skipped: Callable[[Run], bool] | None = None
 
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
         ended_well = (run for runs in evidence.journal.runs.values() for run in runs if run.exit_code == 0)
         survived = [failure for failure, _ in distinct(shown_by(ended_well))]
         target = target_of(evidence.runs(bad), evidence.runs(good), survived)
         return Calibration(same_failure_as(target, evidence, bad), _to_repeat(evidence, good, bad))
-
-    def verdict(self, run: Run) -> bool | None:
-        verdict = super().verdict(run)
-        return None if verdict is False and self.skipped and self.skipped(run) else verdict
 
     def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
         unseen = without(self.target, shown_by(evidence.runs(bad)))
@@ -116,7 +115,8 @@ class AnyFailure(Visible):
         failing, ended = evidence.runs(bad), [run for run in evidence.runs(good) if run.went_to_the_end]
         target = target_of(failing, ended)
         usual = tuple(without(usual_failures(ended, failing), target))
-        return Calibration(replace(self, target=target, usual=usual), _to_repeat(evidence, good, bad))
+        judge = replace(self, target=target, usual=usual, skipped=_skipping(target, evidence, bad))
+        return Calibration(judge, _to_repeat(evidence, good, bad))
 
     def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
         good, bad = finding.sides
@@ -153,6 +153,10 @@ def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -
         struck = [each for each in evidence.runs(bad) if is_among(each.outcome, target)]
         return bool(struck) and progress(run) > max(map(progress, struck))
 
+    return SameFailure(target=tuple(target), got_past=got_past, skipped=_skipping(target, evidence, bad))
+
+
+def _skipping(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -> Callable[[Run], bool] | None:
     tests = tuple(each.test for each in target if each.test)
 
     def skipped(run: Run) -> bool:
@@ -160,7 +164,7 @@ def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -
         ends = (*evidence.runs(bad)[:1], *evidence.runs(evidence.stack_of(evidence.journal.began.good))[:1])
         return evidence.skips(run, tests) > max((evidence.skips(each, ()) for each in ends), default=0)
 
-    return SameFailure(target=tuple(target), got_past=got_past, skipped=skipped if tests else None)
+    return skipped if tests else None
 
 
 def _to_repeat(evidence: Evidence, good: Stack, bad: Stack) -> Stack | None:

@@ -226,6 +226,28 @@ def test_a_release_that_may_have_skipped_the_test_is_not_good(play, printed, sus
     assert ("may have skipped" in report["text"]) == (len(suspects) > 1)
 
 
+def test_a_release_that_skips_the_test_has_not_fixed_it(play):
+    skip = "((n == 3 || n == 4)) && { echo '=== 8 passed, 1 skipped in 0.4s ==='; exit 0; }"
+    report = play(
+        f"{skip}\n{suite(test_one='n < 5')}", good="5.7", bad="5.0", no_components=True, deterministic=True
+    )
+    assert report["suspects"] == ["5.3.0", "5.4.0", "5.5.0"]
+
+
+def test_a_test_that_fails_in_other_words_at_each_end_does_not_fail_alike(play):
+    script = suite(test_one="1").replace(
+        "assert 0.3 < 0.001", "'$( ((n < 5)) && echo KeyError || echo OSError)'"
+    )
+    report = play(script, deterministic=True)
+    assert report["status"] == "inconclusive" and "--bad-pattern" in report["reason"]
+
+
+def test_one_bug_with_several_faces_is_no_outage(play):
+    abort = "((k == 3 || k == 4)) && { echo 'free(): invalid pointer'; kill -ABRT $$; }"
+    report = play(f"((blas < 3)) && exit\n{abort}\nkill -SEGV $$", no_components=True, only_target=True)
+    assert report["first_bad"] == "5.3.0" and "Discarded" not in report["text"]
+
+
 def test_releases_that_were_not_there_are_in_the_headline(play):
     report = play(f"((blas >= 3)) && {NAN}", places=(0, 1, 4), deterministic=True)
     assert " ".join(report["unavailable"]) == "5.1.1 5.1.3 5.2.0 5.2.1 5.2.3 5.3.0 5.3.1 5.3.2 5.3.3"
