@@ -8,7 +8,7 @@ from typing import Any, Literal
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
-from bisect_rocm.outcomes import Outcome, Reading
+from bisect_rocm.outcomes import Outcome, Quantity
 from bisect_rocm.versions.version import Version
 
 FORMAT = 1
@@ -201,7 +201,7 @@ class Run:
     elapsed: float = 0.0
     value: float | None = None  # the metric
     # A printed metric with its unit, under "", and that of each row if the pattern matches several.
-    rows: dict[str, Reading] = field(default_factory=dict)
+    rows: dict[str, Quantity] = field(default_factory=dict)
     # Relative to the hunt's folder.
     log: str = ""
     artifacts: str = ""

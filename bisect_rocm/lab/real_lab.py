@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Protocol, TypeVar
 
+from bisect_rocm.components.compare import Fetched
 from bisect_rocm.errors import GpuLost, ReleaseGone, Transient
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Added, Discarded, Gone, Prepared, Run, StageName, Started, Stopped
@@ -138,6 +139,10 @@ class RealLab:
     def discard(self, record: Discarded) -> None:
         self.journal.append(record)
 
+    def fetch_pair(self, own: Stack, donor: Stack) -> tuple[Fetched, Fetched]:
+        retrying()(self._fetch, Stack(own.release, base=own.base, donor=donor.release))  # within --disk-limit
+        return self.packages.fetch_pair(own.release, donor.release)
+
     def needs_download(self, release: str) -> bool:
         return self.costs.missing(release).download > 0
 
@@ -239,13 +244,13 @@ class RealLab:
         return retrying()(attempt)
 
     def _fetch(self, stack: Stack) -> None:
-        for release in filter(None, (stack.base, stack.release)):
+        for release in filter(None, (stack.base, stack.release, stack.donor)):
             size, began = self.costs.missing(release), time.monotonic()
             self.disk.make_room(size.disk, stack)
             delivery = self.packages.source(release).delivery
-            if delivery is Delivery.OWN_IMAGE:
+            if delivery is Delivery.OWN_IMAGE and release in (stack.base, stack.release):
                 self._bases.get(Stack(release))
-            elif delivery is Delivery.COMPOSED and release == stack.release:
+            elif delivery is Delivery.COMPOSED and release in (stack.release, stack.donor):
                 self.packages.fetch(release)
             if size.download:
                 self.costs.timed(release, size, time.monotonic() - began)

@@ -22,7 +22,7 @@ from bisect_rocm.lab.missing_gpu_code import MissingGpuCode
 from bisect_rocm.lab.old_output import OldOutput, did_nothing, drop_build_records
 from bisect_rocm.lab.scripts.command import BUILD_LAUNCHES, watched
 from bisect_rocm.lab.workspace import Executed, Workspace
-from bisect_rocm.outcomes import Outcome, Reading, classify, may_lack_gpu_code
+from bisect_rocm.outcomes import Outcome, Quantity, classify, may_lack_gpu_code
 from bisect_rocm.outcomes.outcome import means_no_gpu_code
 from bisect_rocm.processes import output
 from bisect_rocm.quantities import show_size
@@ -57,7 +57,7 @@ class StepResult:
     executed: Executed
     log: Path
     value: float | None = None
-    rows: dict[str, Reading] = field(default_factory=dict)
+    rows: dict[str, Quantity] = field(default_factory=dict)
 
 
 class StackSteps:

@@ -9,14 +9,14 @@ from bisect_rocm.outcomes.outcome import (
     means_no_gpu_code,
     same_failure,
 )
-from bisect_rocm.outcomes.printed_number import Reading, last_number, numbers_by_row
+from bisect_rocm.outcomes.printed_number import Quantity, last_number, numbers_by_row
 from bisect_rocm.outcomes.reach import reached
 from bisect_rocm.outcomes.reader import read_lines
 
 __all__ = [
     "UNTESTABLE",
     "Outcome",
-    "Reading",
+    "Quantity",
     "check_patterns",
     "classify",
     "is_among",

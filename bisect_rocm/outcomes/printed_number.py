@@ -26,7 +26,7 @@ _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, 
 
 
 @dataclass(frozen=True)
-class Reading:
+class Quantity:
     """A printed number, and the word that follows it."""
 
     value: float
@@ -60,21 +60,21 @@ def last_number(log: Path, pattern: str) -> float | None:
     return _number_in(match)
 
 
-def numbers_by_row(log: Path, pattern: str) -> dict[str, Reading]:
+def numbers_by_row(log: Path, pattern: str) -> dict[str, Quantity]:
     """Return the last number of each row of a table, by the words that come before it on its line.
 
     Fractions among those words are taken for other results, and whole numbers for sizes that name the row.
     The last number of all is also under "". A log with more than _MOST_ROWS rows is taken for a series of
     steps, and has only that one.
     """
-    regex, rows = re.compile(pattern), dict[str, Reading]()
+    regex, rows = re.compile(pattern), dict[str, Quantity]()
     for line in filter(regex.search, read_lines(log)):
         for match in regex.finditer(line):
             start = match.start(_first_group(match))
             if (value := _number_in(match)) is not None:
                 number = _NUMBER.search(line, start)
                 unit = _UNIT.match(line, number.end()) if number else None
-                rows[""] = Reading(value, unit[1] if unit else "")
+                rows[""] = Quantity(value, unit[1] if unit else "")
                 if len(rows) <= _MOST_ROWS + 1:
                     rows[_label(line[:start]) or _label(line[match.end() :])] = rows[""]
     return rows if 2 < len(rows) <= _MOST_ROWS + 1 else {row: rows[row] for row in rows if not row}

@@ -163,7 +163,7 @@ class _Check:
     def _mix(self, own: Stack, donor: Stack, components: Sequence[str]) -> Stack | None:
         """Take components from the donor, with what they link. None if that leaves nothing of the release."""
         runs = [*self.lab.runs(own), *self.lab.runs(donor)]
-        groups = swap_groups(*self.lab.packages.fetch_pair(own.release, donor.release), runs)
+        groups = swap_groups(*self.lab.fetch_pair(own, donor), runs)
         swapped = groups.with_required(components)
         if set(swapped) > set(components) and groups.in_use(builds=False) & groups.requires.keys() <= set(
             swapped

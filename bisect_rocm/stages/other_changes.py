@@ -11,7 +11,7 @@ from bisect_rocm.errors import BudgetSpent
 from bisect_rocm.journal.finding import Finding, Transition
 from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.outcomes import Outcome, is_among
+from bisect_rocm.outcomes import Outcome, is_among, same_failure
 from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.stages.bisect import STOP, bisect, calibrations, tally
@@ -137,7 +137,11 @@ class _OutcomeChanges:
         self.confirmed: dict[tuple[int, int, bool], tuple[str, ...]] = {}
 
     def main(self) -> Transition:
-        finding, target = self.finding, _joined(self.finding.target)
+        finding = self.finding
+        # One bug may look different at the boundary.
+        shown = [each for run in self.lab.runs(finding.sides[1]) for each in run.outcome.failures]
+        first = next((each for each in shown if same_failure(each, finding.target[0])), finding.target[0])
+        target = _joined((first, *finding.target[1:]))
         on_good = without(self._failures(self.good) or (), self._failures(self.bad) or ())
         sides = [next((each for each in on_good if not (each.test and target.test)), PASS), target]
         before, after = sides if self.good < self.bad else sides[::-1]

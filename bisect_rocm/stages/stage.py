@@ -27,9 +27,6 @@ class Packages(Protocol):
     def widen(self, record: Widened) -> None:
         """Want more packages from here on."""
 
-    def fetch_pair(self, first: str, second: str) -> tuple[Fetched, Fetched]:
-        """Fetch two releases, with their components under names that mean the same in both."""
-
 
 class Lab(Evidence, Protocol):
     """Makes the runs that a stage asks for. A stage reads the journal, and only the lab writes it."""
@@ -49,6 +46,9 @@ class Lab(Evidence, Protocol):
 
     def cost(self, stack: Stack) -> Cost:
         """Estimate the seconds before the stack's next run, and those of the run."""
+
+    def fetch_pair(self, own: Stack, donor: Stack) -> tuple[Fetched, Fetched]:
+        """Fetch two releases for mixing, with their components under names that mean the same in both."""
 
     def needs_download(self, release: str) -> bool:
         """Say whether anything must be fetched before the release can run."""

@@ -76,9 +76,7 @@ class _SwapSearch:
         runs = [*lab.runs(good), *lab.runs(bad)]
         self.bundled = any(run.bundled for run in runs)
         # A bad side may be a mix, which holds some components at the good side's.
-        self.groups = swap_groups(*lab.packages.fetch_pair(good.release, bad.release), runs).without(
-            bad.swapped
-        )
+        self.groups = swap_groups(*lab.fetch_pair(good, bad), runs).without(bad.swapped)
         self.everything = frozenset(self.groups.members)
         self._full = lab.packages.with_full_set()
         self.base = good.base

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options.validate import MEASURED
-from bisect_rocm.outcomes import Reading, last_number, numbers_by_row
+from bisect_rocm.outcomes import Quantity, last_number, numbers_by_row
 
 _MEASURED_NAMES = {"time": "time in seconds", "memory": "peak memory in MiB"}
 # A regular expression's groups, classes, escapes and repeats.
@@ -40,6 +40,6 @@ class Measure:
         seconds, memory = map(float, measured.read_text().split()) if measured.exists() else (seconds, 0)
         return seconds if self.text == "time" else memory
 
-    def rows(self, log: Path) -> dict[str, Reading]:
+    def rows(self, log: Path) -> dict[str, Quantity]:
         """Read a printed number with its unit, and that of each row if the pattern matches several."""
         return numbers_by_row(log, self.text) if self.is_printed else {}

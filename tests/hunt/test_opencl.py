@@ -20,7 +20,9 @@ def check(hunt, good, bad, **options):
     script = hunt.script("main.py", REPRODUCER)
     report = hunt(good=good, bad=bad, reproducer=script, deterministic=True, **options)
     ends = [str(Version.parse(end)) for end in (good, bad)]
-    assert answer(report) == ("found", *ends, ["rocm-opencl"]), report["reason"]
+    # The loader moved to another folder in 5.2, so no mix can leave it behind.
+    group = ["rocm-opencl-icd-loader"] if (good, options.get("source")) == ("5.1", "dir") else []
+    assert answer(report) == ("found", *ends, ["rocm-opencl", *group]), report["reason"]
     assert sides_of(hunt.out) == (ends, 128 + signal.SIGABRT)
 
 

@@ -47,14 +47,14 @@ def test_a_swapped_library_brings_one_that_the_other_release_lacks(hunt, tmp_pat
     assert (report["components"], report["needs"]) == (["rocblas"], ["roctracer"])
 
 
-def test_another_projects_library_that_a_soname_drags_along_is_not_blamed(hunt, tmp_path):
+def test_another_projects_library_that_a_soname_drags_along_is_one_of_a_group(hunt, tmp_path):
     versions = releases(("3.8", "3.9"))
     for version, soname, result in (("3.8", "libicuuc.so.75", "return 1;"), ("3.9", "libicuuc.so.78", NAN)):
         blas = Library(f"double rocblas_run(void) {{ {result} }}", "librocblas.so.0", [soname])
         files = {"lib/librocblas.so.0": blas, f"lib/{soname}": Library("", soname)}
         versions[version] = [replace(p, files=files) if p.name == "rocblas" else p for p in versions[version]]
     report = hunt(None, "3.8", "3.9", source="dir", release=installs(tmp_path, versions), deterministic=True)
-    assert (report["components"], report["group"], report["needs"]) == (["rocblas"], False, ["icuuc"])
+    assert (report["components"], report["group"], report["needs"]) == (["rocblas", "icuuc"], True, [])
 
 
 def test_a_mix_that_runs_out_of_an_installs_own_folder_is_void(hunt, tmp_path):

@@ -39,7 +39,7 @@ SAID = {
         "3.9.1 came out after 3.10.0",
         "went down during run 9",
     ],
-    hunts.fix: ["first fixed 6.3.3, comgr", "any of them", "hsa-rocr, swapped only", "its content differs"],
+    hunts.fix: ["first fixed 6.3.3, comgr", "any of them", "hsa-rocr, without which", "its content differs"],
     hunts.slowdown: ["first bad 3.9.0", "100 on the good side, 106 on the bad side"],
     hunts.thousand: ["first bad 7.14.0a20260600", "7.14.0a20260599"],
     hunts.not_reproduced: ["Not reproduced", "14.3% of runs or more"],
