@@ -51,8 +51,7 @@ class DiskSpace:
         needed = stack.releases
         if size and self._limit is not None:
             spare = sorted((v for v in self._used if v not in needed), key=lambda v: v in self._in_play)
-            # What earlier hunts left goes first; pruning spares whatever this hunt still holds.
-            while not self._fits(size) and spare:
+            while not self._fits(size, needed) and spare:
                 self._let_go(spare.pop(0))
         if size:
             self._check_free(size)
@@ -67,12 +66,19 @@ class DiskSpace:
             while not self._fits(0) and spare:
                 self._let_go(spare.pop(0))
 
-    def _fits(self, size: int) -> bool:
+    def _fits(self, size: int, needed: Collection[str] = ()) -> bool:
+        """Prune the least recently used until `size` fits. What earlier hunts left goes first."""
         assert self._limit is not None
         images = self._resources.runner.images
         store, room = self._resources.store, max(self._limit - size, 1)
         if prune.usage(store).size > room:
+            for key in (key for release in needed for key in self._files.keys(release)):
+                store.manifest(key)  # which counts as a use
             prune.prune(store, room, images.remove if images else lambda _: False)
+            # Pruning spares only what other commands hold.
+            for release in list(self._used):
+                if any(store.meta(key) is None for key in self._files.keys(release)):
+                    self._let_go(release)
             for release in self._journal.plan.keys() - self._used.keys():
                 self._costs.forget(release)
         return prune.usage(store).size <= room
@@ -84,7 +90,7 @@ class DiskSpace:
         for key in (*self._files.keys(release), *own_image):
             self._resources.store.release(key)
         self._files.forget(release)
-        del self._used[release]
+        self._used.pop(release, None)
         # A package that several releases share must stay held for the others.
         for key in (key for other in self._used for key in self._files.keys(other)):
             self._resources.store.manifest(key)
