@@ -71,7 +71,7 @@ def test_a_confirmation_that_crashes_confirms_nothing(cli, simulate, conda_flags
     config = PROJECT / "configs/gfx1201-first-support.yaml"
     flags = [*simulate("gfx1201").flags(), *conda_flags, "--deterministic", "--out", "hunt"]
     result = cli("run", "--config", config, *flags)
-    assert "Found: first fixed 6.3.3, hsa-rocr\n" in result.stdout, result
+    assert "Found: first fixed 6.3.3, hsa-rocr (after 6.1.0, by 6.3.3; " in result.stdout, result
     assert "tested in one direction only" in result.stdout
     assert "6.1.0 with the hsa-rocr of 6.3.3 fails in another way" in result.stdout
     assert "on 6.1.0 the reproducer never ran, since the GPU probe failed" in result.stdout
