@@ -17,7 +17,7 @@ from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.stages.bisect import tally
 from bisect_rocm.stages.stage import Lab
-from bisect_rocm.verdicts.failures import FROZEN, is_failure
+from bisect_rocm.verdicts.failures import has_frozen, is_failure
 from bisect_rocm.verdicts.judge import Judge
 
 # Runs in a row that a stack which has passed must fail. At a rate of one half, that is 1 case in 256.
@@ -48,7 +48,7 @@ def require_steady(lab: Lab, judge: Judge, good: Stack, stage: StageName) -> Non
             )
             lab.discard(Discarded(first=streak[0].number, last=streak[-1].number, reason=reason))
             raise MachineError(f"{reason} The runs since are discarded. Mend that, or wait for it to pass.")
-        if _is_frozen(lab, good) or not lab.run(good, stage):
+        if has_frozen(lab.runs(good)) or not lab.run(good, stage):
             return
 
 
@@ -67,7 +67,7 @@ def check_long_streak(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: St
 def fails_again(lab: Lab, judge: Judge, good: Stack, bad: Stack, *, stage: StageName) -> bool:
     """Run until `bad` has failed both before and after a run that went well, or clearly fails no more."""
     failed = [run.number for run in lab.runs(bad) if judge.verdict(run)]
-    if lab.settings.deterministic or not failed or _is_frozen(lab, bad):
+    if lab.settings.deterministic or not failed or has_frozen(lab.runs(bad)):
         return True
     went_well = [run.number for run in lab.journal.in_order() if judge.verdict(run) is False]
     if any(failed[0] < number < failed[-1] for number in went_well):
@@ -125,7 +125,7 @@ def retry_hidden(lab: Lab, judge: Judge, stacks: Sequence[Stack], stage: StageNa
     """
     for stack in stacks:
         runs = lab.runs(stack)
-        if lab.settings.deterministic or not runs or judge.count(runs).runs or _is_frozen(lab, stack):
+        if lab.settings.deterministic or not runs or judge.count(runs).runs or has_frozen(runs):
             continue
         span = (run for run in lab.journal.in_order() if runs[0].number < run.number < runs[-1].number)
         may_pass = is_failure(runs[-1].outcome) or runs[-1].outcome.name == "environment"
@@ -139,10 +139,6 @@ def retry_hidden(lab: Lab, judge: Judge, stacks: Sequence[Stack], stage: StageNa
 def _failing_up_to(judge: Judge, runs: Sequence[Run]) -> list[Run]:
     """List the runs at the end of these that did not go well."""
     return list(takewhile(lambda run: judge.verdict(run) is not False, reversed(runs)))[::-1]
-
-
-def _is_frozen(lab: Lab, stack: Stack) -> bool:
-    return any(run.outcome.rule == FROZEN for run in lab.runs(stack))
 
 
 def _discard(lab: Lab, first: Run, last: Run, showing: Run) -> None:

@@ -20,10 +20,10 @@ from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.verdicts.choose_judge import choose_judge
 from bisect_rocm.verdicts.failure_judges import Visible
 from bisect_rocm.verdicts.failures import (
-    FROZEN,
     STRAY_SHARE,
     distinct,
     failures_of,
+    has_frozen,
     is_failure,
     shown_by,
     usual_failures,
@@ -116,7 +116,7 @@ class Cell:
 
     @property
     def frozen(self) -> bool:
-        return any(run.outcome.rule == FROZEN for run in self.runs)
+        return has_frozen(self.runs)
 
     @property
     def may_lack_packages(self) -> bool:

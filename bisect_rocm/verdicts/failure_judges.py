@@ -12,10 +12,10 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome, is_among
 from bisect_rocm.verdicts.failures import (
     ASKED_FOR,
-    FROZEN,
     VOID,
     distinct,
     failures_of,
+    has_frozen,
     is_failure,
     shown_by,
     target_of,
@@ -177,6 +177,6 @@ def _to_repeat(evidence: Evidence, good: Stack, bad: Stack) -> Stack | None:
     wanted = [(bad, TURNS if unmatched else 0), *((end, _RUNS_TO_SORT * several) for end in (good, bad))]
     for end, count in wanted:
         runs = evidence.runs(end)
-        if len(runs) < count and evidence.can_run(end) and all(run.outcome.rule != FROZEN for run in runs):
+        if len(runs) < count and evidence.can_run(end) and not has_frozen(runs):
             return end
     return None

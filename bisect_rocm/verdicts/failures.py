@@ -27,6 +27,11 @@ def is_failure(outcome: Outcome) -> bool:
     return outcome.name != "pass" and outcome.name not in UNTESTABLE
 
 
+def has_frozen(runs: Iterable[Run]) -> bool:
+    """Say whether one of a stack's runs took the machine down."""
+    return any(run.outcome.rule == FROZEN for run in runs)
+
+
 def failures_of(outcome: Outcome) -> list[Outcome]:
     """List the failures of one run, each by itself."""
     alone = [replace(outcome, also=()), *outcome.also] if outcome.also else [outcome]
