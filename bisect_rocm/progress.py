@@ -21,6 +21,9 @@ class Progress:
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         """Show the releases so far: version, source and outcomes. The next call replaces it."""
 
+    def outlook(self, describe: Callable[[], str]) -> None:
+        """Show what remains of a search. Working that out takes time, so only a live display asks for it."""
+
     @contextmanager
     def download(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
         """Show one download. The function that it yields takes the length of each piece that arrives."""

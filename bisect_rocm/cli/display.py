@@ -66,6 +66,7 @@ class _Live(Progress):
             console=self._console,
         )
         self._rows: Sequence[Sequence[str]] = ()
+        self._outlook = ""
         self._spinner = Spinner("dots")
         self._lock = threading.Lock()
         self._live = Live(
@@ -88,6 +89,9 @@ class _Live(Progress):
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         self._rows = rows
 
+    def outlook(self, describe: Callable[[], str]) -> None:
+        self._outlook = describe()
+
     @contextmanager
     def download(self, name: str, size: int | None) -> Iterator[Callable[[int], None]]:
         task = self._bars.add_task(printable(name), total=size)
@@ -103,4 +107,5 @@ class _Live(Progress):
         for version, source, outcomes in rows:
             colour = _COLOURS.get(outcomes.partition(" ")[0] if "," not in outcomes else outcomes, "red")
             table.add_row(version, source, Text(printable(outcomes), colour, no_wrap=True))
-        return Group("", table, self._bars, self._spinner) if rows else Group(self._bars, self._spinner)
+        outlook = ("", Text(printable(self._outlook), "bold")) if self._outlook else ()
+        return Group(*(("", table) if rows else ()), *outlook, self._bars, self._spinner)

@@ -80,8 +80,10 @@ def test_wheels_from_the_setup_are_compared(bypassed, extra, same):
         ({"cmd": "make && sh out"}, "'out' is up to date"),
     ],
 )
-def test_a_build_that_cannot_be_redone_is_the_reason(hunt, tmp_path, options, said):
+def test_a_build_that_cannot_be_redone_is_the_reason(hunt, tmp_path, monkeypatch, options, said):
     need("make")
+    monkeypatch.setenv("MAKELEVEL", "1")  # as when `make -s` starts the hunt
+    monkeypatch.setenv("MAKEFLAGS", "s")
     for name, text in {"Makefile": "out: source\n\tcp source out\n", "source": "", "out": "exit 1"}.items():
         folder = hunt.script(name, text).parent
     report = hunt(reproducer=folder, deterministic=True, **numbered_releases(tmp_path, 2), **options)
