@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+
+# A mix with more components than this is named by their number and a checksum.
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Stack:
     swapped: tuple[str, ...] = ()
     # Where the reproducer is built, when that is not where it runs.
     built_on: Stack | None = None
+    # The same mix as seen from the donor, if that has the shorter name. It is no part of the identity.
+    same_as: Stack | None = field(default=None, compare=False)
 
     @property
     def whole(self) -> bool:
@@ -27,13 +34,24 @@ class Stack:
         """Every release that it draws on."""
         return tuple(filter(None, (self.base, self.donor, self.release)))
 
+    def named_among(self, differing: Iterable[str], *, same_base: bool) -> Stack:
+        """Name a mix after its donor, if it takes most of the components that differ from there."""
+        kept = tuple(sorted(set(differing) - set(self.swapped)))
+        if len(kept) >= len(self.swapped):
+            return self
+        base = "" if same_base or self.base == self.donor else self.base or self.release
+        return replace(self, same_as=Stack(self.donor, base=base, donor=self.release, swapped=kept))
+
     def __str__(self) -> str:
-        text = self.release
-        if self.swapped:
-            names = ", ".join(self.swapped) if len(self.swapped) <= 3 else f"{len(self.swapped)} components"
-            text += f" with {names} from {self.donor}"
-        elif self.donor:
-            text += " with nothing swapped"
-        if self.base:
-            text += f" on the base of {self.base}"
+        """Give the one name that the progress and the reports use, which tells it from other stacks."""
+        text = str(self.same_as or self._own_name())
         return f"{text}, built on {self.built_on}" if self.built_on else text
+
+    def _own_name(self) -> str:
+        text, names = self.release, ", ".join(self.swapped)
+        if len(self.swapped) > _MOST_NAMED:
+            mark = sha256(names.encode(errors="replace")).hexdigest()[:6]
+            text += f" with {len(self.swapped)} components from {self.donor} (mix {mark})"
+        elif self.donor:
+            text += f" with {names} from {self.donor}" if names else " with nothing swapped"
+        return f"{text} on the base of {self.base}" if self.base else text
