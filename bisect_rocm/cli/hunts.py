@@ -68,6 +68,10 @@ def run(
     bad_pattern: Annotated[Texts, flag("REGEX", "Output that means failure. May repeat.")] = None,
     good_pattern: Annotated[Texts, flag("REGEX", "Output that a pass must have. May repeat.")] = None,
     metric: Annotated[str | None, flag("REGEX|time|memory", "Hunt a change in this number.")] = None,
+    compare: Annotated[
+        str | None, flag("REGEX|none", "Hunt a change in these lines of the output, or in none.")
+    ] = None,
+    tolerance: Annotated[float | None, flag("1e-4", "The relative change in a number that counts.")] = None,
     deterministic: Annotated[bool, switch("--deterministic", "Trust each run, and repeat none.")] = False,
     confidence: Annotated[float | None, flag("0.99", "How sure the answer must be.")] = None,
     max_runs: Annotated[int | None, flag("N", "Stop with the best answer after this many runs.")] = None,

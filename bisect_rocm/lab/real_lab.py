@@ -149,6 +149,9 @@ class RealLab:
     def say(self, message: str) -> None:
         self.resources.progress.say(message)
 
+    def show_outlook(self, describe: Callable[[], str]) -> None:
+        self.resources.progress.outlook(describe)
+
     def same_base(self, one: Stack, other: Stack) -> bool:
         return self._bases.reference(one) == self._bases.reference(other)
 

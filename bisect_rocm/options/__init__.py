@@ -12,6 +12,7 @@ from bisect_rocm.errors import UsageError
 
 RUNNERS = ("auto", "docker", "host", "apptainer")
 MATCHES = ("same", "any")
+NO_COMPARISON = "none"  # the value of --compare that is no pattern
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class Options:
     bad_pattern: tuple[str, ...] = ()
     good_pattern: tuple[str, ...] = ()
     metric: str | None = None
+    compare: str | None = None
+    tolerance: float = 1e-4
     deterministic: bool = False
     confidence: float = 0.99
     max_runs: int | None = None
@@ -93,6 +96,8 @@ def _of_kind(name: str, kind: str, value: object) -> object:
     wanted = kind.split()[0]
     if wanted == "str" and (isinstance(value, os.PathLike) or type(value) is int):
         return str(value)
+    if wanted == "float" and type(value) is int:
+        return float(value)
     if type(value).__name__ != wanted:
         # 3.10 as a float is 3.1, so a float never stands for a text.
         raise UsageError(f"The option {name} takes a {wanted}, not {value!r}.")

@@ -42,7 +42,7 @@ def _value(key: str, node: Node, folder: Path) -> object:
             raise node.error(f"{key} must be a whole number such as 50, not {text!r}.")
         return int(text)
     if _TYPES[key] == "float":
-        if not re.fullmatch(r"[0-9]{0,9}\.?[0-9]{1,20}", text):
+        if not re.fullmatch(r"[0-9]{0,9}\.?[0-9]{1,20}([eE][-+]?[0-9]{1,2})?", text):
             raise node.error(f"{key} must be a number such as 0.99, not {text!r}.")
         return float(text)
     return _anchored(key, text, folder)

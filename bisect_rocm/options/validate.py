@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.gpucode import check_gfx
-from bisect_rocm.options import MATCHES, RUNNERS, Options
+from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options
 from bisect_rocm.outcomes import check_patterns
 from bisect_rocm.quantities import parse_duration, parse_size
 from bisect_rocm.search import Settings
@@ -50,6 +50,7 @@ def validate(options: Options) -> OptionValues:
         check_gfx(options.gfx)
     regex = () if options.metric in (None, *MEASURED) else (options.metric or "",)
     check_patterns((*options.bad_pattern, *options.good_pattern, *regex))
+    _check_comparison(options)
     return OptionValues(
         settings=Settings(options.confidence, options.deterministic),
         env=dict(map(_variable, options.env)),
@@ -58,6 +59,19 @@ def validate(options: Options) -> OptionValues:
         max_time=None if options.max_time is None else parse_duration(options.max_time, "--max-time"),
         disk_limit=None if options.disk_limit is None else parse_size(options.disk_limit, "--disk-limit"),
     )
+
+
+def _check_comparison(options: Options) -> None:
+    if not 0 <= options.tolerance < 1:
+        raise UsageError(
+            f"--tolerance is a share of a number's size, so it can't be {options.tolerance:g}. "
+            "Give at least 0 and less than 1, such as 0.01 for 1%."
+        )
+    if options.compare in (None, NO_COMPARISON):
+        return
+    check_patterns([options.compare or ""])
+    if options.metric:
+        raise UsageError("--compare and --metric each say what to hunt. Give one of them.")
 
 
 def check_choice(flag: str, value: str, choices: Sequence[str]) -> None:
