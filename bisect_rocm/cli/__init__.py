@@ -18,6 +18,7 @@ from bisect_rocm.cli.releases import releases
 from bisect_rocm.cli.report import report
 from bisect_rocm.cli.sweep import sweep
 from bisect_rocm.cli.targets import targets
+from bisect_rocm.cli.workaround import workaround
 from bisect_rocm.errors import BisectError, MachineError, explained
 from bisect_rocm.tool_version import __version__
 
@@ -33,7 +34,8 @@ Exit codes: 0 found, 1 not found, 2 bad usage or input, 3 the machine or network
 
 # Plain help spares the import of rich, which would double the time to start.
 app = typer.Typer(help=_HELP, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for _command in (run, resume, report, shell, sweep, releases, classify, targets, diff, doctor, cache, demo):
+_OF_A_HUNT = (run, resume, workaround, report, shell)
+for _command in (*_OF_A_HUNT, sweep, releases, classify, targets, diff, doctor, cache, demo):
     app.command()(_command)
 
 

@@ -7,14 +7,17 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bisect_rocm.demo.file_kinds import Library, Link, Program, Script
 from bisect_rocm.demo.packages import Package, write_tree
 from bisect_rocm.demo.publish import write_repository, write_single_repository, write_tarballs
 from bisect_rocm.demo.standins import STORY, rocm_packages, story_packages
+from bisect_rocm.journal.journal import Journal
 from bisect_rocm.options import Options
 
 __all__ = [
@@ -26,6 +29,7 @@ __all__ = [
     "Program",
     "Script",
     "rocm_packages",
+    "served_again",
     "stand_in_hunt",
     "story_packages",
     "write_repository",
@@ -79,3 +83,12 @@ def stand_in_hunt(folder: Path) -> Iterator[Options]:
             )
         finally:
             server.shutdown()
+
+
+@contextmanager
+def served_again(journal: Journal) -> Iterator[None]:
+    """Serve the releases of a finished demo once more, since its own server ended with it."""
+    with TemporaryDirectory(prefix="bisect-rocm-demo-") as folder, stand_in_hunt(Path(folder)) as options:
+        old, new = journal.began.options.apt_url[0], options.apt_url[0]
+        journal.relocate(replace(r, location=r.location.replace(old, new)) for r in journal.began.plan)
+        yield

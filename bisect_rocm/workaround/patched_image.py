@@ -1,0 +1,92 @@
+"""A workaround as the swapped files, with a Dockerfile that puts them into the bad release's image."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+from shlex import quote
+
+from docker.errors import BuildError
+
+from bisect_rocm.errors import MachineError
+from bisect_rocm.images.docker_engine import connect, remove_image, talking
+from bisect_rocm.images.images import Image
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.report.text import one_line
+from bisect_rocm.runners.runner import ROCM, Place, Session
+from bisect_rocm.stacks.stack_tree import Tree
+from bisect_rocm.store.merge import merge
+from bisect_rocm.workaround.out_folder import copy_files
+from bisect_rocm.workaround.written import Written
+
+_DOCKERFILE = """\
+# ROCm {stack}.
+FROM {image}
+USER 0
+# The files that go, since they are replaced or the good version lacks them.
+COPY replaced.txt /tmp/replaced.txt
+RUN cd {quoted} && while IFS= read -r file; do rm -rf "./$file" || exit; done </tmp/replaced.txt \\
+    && rm /tmp/replaced.txt
+COPY {copy}
+# A swapped file may name the folder of its own release.
+RUN for folder in {prefixes}; do [ -e "$folder" ] || ln -s {quoted} "$folder"; done \\
+    && if [ -x /sbin/ldconfig ]; then /sbin/ldconfig; fi
+USER {user}
+"""
+
+
+class PatchedImage(Written):
+    """Holds Dockerfile, rocm/ and replaced.txt. The image that is built of them lasts only for the check."""
+
+    _image: Image | None = None
+
+    def write(self, stack: Stack, base: Image | None, tree: Tree) -> None:
+        self.close()
+        lab, wanted = self.lab, tree.files or {}
+        assert base, "a hunt on images has a runner with images"
+        own = merge(lab.packages.fetch(stack.base or stack.release).values())
+        changed = {path: entry for path, entry in wanted.items() if own.get(path) != entry}
+        copy_files(lab.resources.store, changed, self.folder / "rocm")
+        # Sorted, so that a link goes before any path that would lead through it.
+        gone = "".join(f"{path}\n" for path in sorted({*changed, *(own.keys() - wanted.keys())}))
+        (self.folder / "replaced.txt").write_text(gone, encoding="utf-8", errors="surrogateescape")
+        client, prefix = connect(), base.prefix or ROCM
+        with talking(f"looking at {base.reference}"):
+            user = client.images.get(base.id).attrs["Config"].get("User")
+        pinned = base.digest and "@" not in base.reference
+        text = _DOCKERFILE.format(
+            stack=one_line(str(stack)),
+            image=f"{base.reference}@{base.digest}" if pinned else base.reference,
+            quoted=quote(prefix),
+            copy=json.dumps(["rocm/", posixpath.join(prefix, "")]),
+            prefixes=" ".join(map(quote, tree.prefixes)),
+            user=user or 0,
+        )
+        (self.folder / "Dockerfile").write_text(text, encoding="utf-8")
+        lab.resources.progress.working("Building the Dockerfile")
+        with talking("building the Dockerfile"):
+            try:
+                # Without the cache the result is never an image of the user's, and so can be removed.
+                built, _ = client.images.build(
+                    path=str(self.folder), nocache=True, rm=True, forcerm=True, network_mode="none"
+                )
+            except BuildError as error:
+                raise MachineError(
+                    f"The Dockerfile did not build: {error.msg}. Check the engine and its disk."
+                ) from error
+        self._image = replace(base, id=str(built.id), prefix=prefix)
+
+    def open(self, place: Place) -> Session:
+        session = self.lab.resources.runner.open(replace(place, base=self._image, tree=None))
+        session.roots = (*session.roots, *place.prefixes)
+        return session
+
+    def finish(self, destination: Path) -> dict[str, str]:
+        return {"Build it": f"docker build -t rocm-workaround {quote(str(destination))}"}
+
+    def close(self) -> None:
+        if self._image:
+            remove_image(self._image.id)
+            self._image = None

@@ -1,0 +1,159 @@
+"""Choose the mixes that may give a program back, and keep the first one that passes as it was written."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from bisect_rocm.errors import BisectError
+from bisect_rocm.journal.finding import Finding
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Widened
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.net.retry import retrying
+from bisect_rocm.progress import Progress
+from bisect_rocm.quantities import show_count, show_size
+from bisect_rocm.report.redact import Redactor
+from bisect_rocm.report.rows import finding_of
+from bisect_rocm.report.text import listing, one_line
+from bisect_rocm.sources.source import Delivery
+from bisect_rocm.stacks.stack_tree import Tree
+from bisect_rocm.stages.whole_cure import all_culprits, bad_end_with, new_failures, passes, passing_cure
+from bisect_rocm.store.elf import needed_libraries, stem
+from bisect_rocm.verdicts.judge import Judge
+from bisect_rocm.workaround.activated_tree import ActivatedTree
+from bisect_rocm.workaround.checking_lab import CheckingLab, checking_lab
+from bisect_rocm.workaround.out_folder import checked_destination, staged
+from bisect_rocm.workaround.patched_image import PatchedImage
+
+
+class NoWorkaround(BisectError):
+    """The hunt names nothing to swap, or no such mix passes."""
+
+    exit_code = 1
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """A workaround that has passed, with what its user should know, by label."""
+
+    stack: Stack
+    facts: dict[str, str]
+
+
+def write_workaround(hunt: Journal, out: Path, progress: Progress) -> Workaround:
+    """Write the workaround of a hunt into a new folder. The hunt's own folder is only read."""
+    destination, finding, hide = checked_destination(out), finding_of(hunt), Redactor(hunt).secrets
+    if not finding.culprit_names:
+        raise NoWorkaround(hide(f"The hunt names no component to swap. {_why_no_culprit(finding)}"))
+    with staged(destination) as folder, checking_lab(hunt, folder, progress) as lab:
+        judge, end = lab.judge.for_finding(lab, finding), lab.stack_of(hunt.began.bad)
+        on_images = lab.packages.source(end.base or end.release).delivery is Delivery.OWN_IMAGE
+        form = PatchedImage if on_images and lab.resources.runner.name == "docker" else ActivatedTree
+        _want_every_package(lab, end.release)
+        refusals = []
+        with closing(form(lab, folder)) as written:
+            for stack in _candidates(lab, finding):
+                progress.say(f"Writing {stack}, and running the reproducer through it")
+                tree = lab.write(stack, written)
+                try:
+                    refusal = _refusal(lab, judge, stack)
+                finally:
+                    lab.close()
+                if not refusal:
+                    facts = {"Checked": _evidence(lab, judge, stack), **written.finish(destination)}
+                    facts |= _cautions(lab, finding, stack, tree)
+                    return Workaround(stack, {label: hide(text) for label, text in facts.items() if text})
+                refusals.append(f"\n  {stack}: {one_line(hide(refusal))}")
+        raise NoWorkaround(
+            f"No workaround passes, so nothing was written.{''.join(refusals)}\n"
+            f"Use the whole of {hunt.began.good} for now."
+        )
+
+
+def _why_no_culprit(finding: Finding) -> str:
+    if not finding.has_boundary:
+        return finding.reason
+    if finding.budget_spent or not finding.blame:
+        return "It stopped before it had found one. `bisect-rocm resume` on its folder goes on with it."
+    return f"{finding.blame.reason} Use the whole of {finding.sides[0].release} for now."
+
+
+def _want_every_package(lab: CheckingLab, release: str) -> None:
+    """Want the whole release, since the user's real program may need more than the reproducer did."""
+    if lab.packages.is_partial(release):
+        lab.packages.widen(Widened(full=(release,)))
+        if size := lab.costs.missing(release).download:
+            lab.say(f"Fetching the rest of {release}, {show_size(size)}, which your program may need")
+
+
+def _candidates(lab: CheckingLab, finding: Finding) -> Iterator[Stack]:
+    """List the mixes to try: the one that the hunt saw pass, and then others from few swaps to many."""
+    proven, cure = passing_cure(lab.journal, finding), finding.cure
+    swaps = [(proven.donor, proven.swapped)] if proven else []
+    swaps.append((cure.donor, cure.components) if cure else (finding.sides[0].release, finding.culprit_names))
+    swaps.append(all_culprits(lab.journal, finding))
+    needs = finding.blame.needs if finding.blame else ()
+    swaps += [(donor, (*components, *needs)) for donor, components in swaps]
+    tried = set()
+    for donor, components in swaps:
+        if (set(components) - lab.packages.wanted(donor)) & lab.packages.contents(donor).components.keys():
+            lab.packages.widen(Widened(full=(donor,)))
+        stack = retrying()(bad_end_with, lab, donor, components)
+        if stack not in tried:
+            tried.add(stack)
+            yield stack
+
+
+def _refusal(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
+    """Run the stack, and say why it is no workaround. Nothing means that it is one."""
+    passed, runs = passes(lab, judge, stack, "component"), lab.runs(stack)
+    if not runs:
+        return "it could not be run"
+    if bypassed := next((run.bypassed for run in runs if run.bypassed), ""):
+        return bypassed
+    if passed:
+        return ""
+    shown = [*new_failures(lab.journal, runs), *(judge.outcome(run) for run in runs if judge.verdict(run))]
+    outcome = shown[0] if shown else runs[-1].outcome
+    said = ": ".join(filter(None, (outcome.name, outcome.line or outcome.signature)))
+    return f"it gave {said}{_level(lab, judge, stack)}"
+
+
+def _evidence(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
+    bad = lab.journal.began.bad
+    own, others = ([judge.verdict(run) for run in lab.runs(each)] for each in (stack, lab.stack_of(bad)))
+    return (
+        f"the reproducer passed {own.count(False)} of {show_count(len(own), 'run')} there"
+        f"{_level(lab, judge, stack)}; on {bad} it had failed {others.count(True)} of {len(others)}"
+    )
+
+
+def _level(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
+    good = lab.journal.began.good
+    values = [value for value in map(judge.value, lab.runs(stack)) if value is not None]
+    if not values or (level := judge.level(lab, good)) is None:
+        return ""
+    return f", with a median of {median(values):.4g} against {level:.4g} on {good}"
+
+
+def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> dict[str, str]:
+    """Say what the user's real program needs besides the folder."""
+    began, files, store = lab.journal.began, tree.files or {}, lab.resources.store
+    names = [*lab.resources.values.env, *(["HSA_OVERRIDE_GFX_VERSION"] if began.gfx_override else [])]
+    own = (path for manifest in lab.packages.fetch(stack.release).values() for path in manifest)
+    lost = set(map(posixpath.basename, own)) - set(map(posixpath.basename, files))
+    libraries = (pair for pair in files.items() if lost and ".so" in pair[0] and not pair[1].link)
+    broken = sorted(
+        {stem(path) for path, entry in libraries if lost & {*needed_libraries(store.path(entry))}}
+    )
+    in_build = finding.blame and finding.blame.acts_at in ("build", "both")
+    return {
+        "Set too": f"{listing(sorted(set(names)))}, as in the hunt" if names else "",
+        "Rebuild": "your program there, since the fault is in what gets compiled" if in_build else "",
+        "Won't load": f"{listing(broken)}, for lack of a library that the swap took away" if broken else "",
+    }
