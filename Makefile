@@ -12,8 +12,9 @@ EXAMPLE_RELEASES := 6.0.2 6.1.0 6.3.3
 demo: .venv/.installed
 	@$(BIN)/bisect-rocm demo $(ARGS)
 
+# Without bytecode files, each worker and each command that a test starts would compile the package anew.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

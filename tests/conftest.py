@@ -1,13 +1,15 @@
 """The fixtures that all tests share. tests/rig/README.md shows how to use them."""
 
+import gc
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
 
-from bisect_rocm.demo import STORY, story_packages, write_repository
+from bisect_rocm.demo import STORY, file_kinds, story_packages, write_repository
 from bisect_rocm.demo import publish as publishing
-from tests.rig import daemons, guard
+from tests.rig import compiled_once, daemons, guard
 from tests.rig.cli import Cli
 from tests.rig.hunts import PATH, Hunter
 from tests.rig.images import Registry
@@ -23,8 +25,21 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.engine)
 
 
+def pytest_configure():
+    gc.set_threshold(20_000)  # with the default, collecting garbage takes a fifteenth of the time
+
+
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """A folder that all workers of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "common"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @pytest.fixture(scope="session", autouse=True)
-def trap(tmp_path_factory):
+def trap(tmp_path_factory, common_folder):
     """Shuts the tests off from the network, and from the user's engine, logins and cache."""
     folder = tmp_path_factory.mktemp("user")
     with guard.Trap() as trap, pytest.MonkeyPatch.context() as patch:
@@ -33,7 +48,8 @@ def trap(tmp_path_factory):
             "DOCKER_CONFIG": str(folder),
             "BISECT_ROCM_CACHE": str(folder / "cache"),
             "BISECT_ROCM_BACKOFF": "0.01",
-            "PATH": PATH,
+            "PATH": f"{compiled_once.put_cc(common_folder)}{os.pathsep}{PATH}",
+            compiled_once.VARIABLE: str(common_folder),
         }
         for name, value in variables.items():
             patch.setenv(name, value)
@@ -50,7 +66,7 @@ def stay_on_loopback(trap):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def build_each_package_once():
+def build_each_package_once(trap):
     """Most scenarios share most of their packages."""
     built, build = {}, publishing.deb
 
@@ -61,6 +77,7 @@ def build_each_package_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(publishing, "deb", remembered)
+        patch.setattr(file_kinds, "_compile", compiled_once.stand_in)
         yield
 
 

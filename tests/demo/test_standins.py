@@ -25,6 +25,7 @@ from bisect_rocm.demo import (
 )
 from bisect_rocm.demo.packages import deb
 from bisect_rocm.errors import MachineError
+from tests.rig import compiled_once
 from tests.rig.needs import need
 
 
@@ -155,10 +156,10 @@ def test_dpkg_deb_reads_a_package_and_leaves_out_the_postinst_links(tmp_path):
     assert link.read_bytes().startswith(b"\x7fELF")
 
 
-def test_packages_are_reproducible_and_padding_is_incompressible():
+def test_packages_are_reproducible_and_padding_is_incompressible(monkeypatch):
     package = Package("a", files={"liba.so": Library("int a;", "liba.so", ["libb.so"])}, padding=100_000)
     first = deb(package)[1]
-    file_kinds._compile.cache_clear()
+    monkeypatch.setattr(file_kinds, "_compile", compiled_once.afresh)
     assert deb(package)[1] == first
     assert len(first) > 100_000
 

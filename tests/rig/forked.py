@@ -10,20 +10,7 @@ import sys
 import time
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        "pytest",
-        "bisect_rocm.cli",
-        "bisect_rocm.cli.display",
-        "bisect_rocm.demo",
-        "bisect_rocm.hunt.run_hunt",
-        "pydantic.type_adapter",
-        "bisect_rocm.sources.apt.apt_source",
-        "bisect_rocm.sources.folder.folder_source",
-        "bisect_rocm.sources.image.image_source",
-        "bisect_rocm.sources.tarball.tarball_source",
-    ]
-)
+_CONTEXT.set_forkserver_preload(["pytest", __name__, "tests.rig.preloaded"])
 
 
 class Forked:

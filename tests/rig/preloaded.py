@@ -1,0 +1,28 @@
+"""Imported by the process that commands are forked from: it does once what each would do as it starts."""
+
+import gc
+import pkgutil
+from importlib import import_module
+
+import bisect_rocm
+from bisect_rocm.demo import file_kinds
+from bisect_rocm.journal import log
+from bisect_rocm.journal.records import Record
+from bisect_rocm.outcomes.pattern import Pattern
+from bisect_rocm.outcomes.rules import load_rules
+from bisect_rocm.report import html, markdown, upstream
+from tests.rig import compiled_once
+
+for module in pkgutil.walk_packages(bisect_rocm.__path__, "bisect_rocm."):
+    if not module.name.endswith("__main__"):
+        import_module(module.name)
+
+file_kinds._compile = compiled_once.stand_in
+html._template(), markdown._template(), upstream._projects(), log._parser(Record), load_rules()
+for pattern in gc.get_objects():
+    if isinstance(pattern, Pattern):
+        _ = pattern.needs, pattern.regex
+
+# Or each command's collector would go through all this, and so copy the pages that it shares.
+gc.freeze()
+gc.set_threshold(20_000)
