@@ -151,7 +151,8 @@ def shell(
         raise typer.Exit(open_shell(folder, side, progress))
 
 
-def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None], note: str = "") -> None:
+def conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None]) -> Journal | None:
+    """Run a hunt under the display, and print its answer. A dry run has no journal."""
     from bisect_rocm.cli.display import display
     from bisect_rocm.report import summary
 
@@ -163,11 +164,17 @@ def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | Non
             progress.say("That answer is saved. Looking further; Ctrl-C loses nothing.")
 
         journal = hunt(progress, answered)
-    if journal is None:
-        return
-    assert journal.concluded
-    print(f"\n{summary(journal).rstrip()}")
-    print(where_reports_are(journal.folder))
-    if note:
-        print(f"\n{note} {summary(journal).partition(chr(10))[0]}")
-    raise typer.Exit(0 if journal.concluded.finding.has_boundary else 1)
+    if journal:
+        print(f"\n{summary(journal).rstrip()}")
+        print(where_reports_are(journal.folder))
+    return journal
+
+
+def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None], note: str = "") -> None:
+    from bisect_rocm.report import summary
+
+    if journal := conduct(hunt):
+        assert journal.concluded
+        if note:
+            print(f"\n{note} {summary(journal).partition(chr(10))[0]}")
+        raise typer.Exit(0 if journal.concluded.finding.has_boundary else 1)

@@ -76,6 +76,8 @@ class Began:
     outside: tuple[Release, ...] = ()
     # The releases are not AMD's, so the report must not be filed.
     stand_ins: bool = False
+    # False in the journals of a release that never compared output, whose hunts go on as they began.
+    compares: bool = False
 
     @property
     def order(self) -> list[str]:

@@ -54,6 +54,7 @@ def drafted(options: Options, files: dict[str, Path], good: Version, bad: Versio
         good=str(good),
         bad=str(bad),
         plan=(),
+        compares=True,
     )
 
 

@@ -72,6 +72,7 @@ class StackSteps:
         self._steps = self._plan_steps()
         self._done = 0
         self._gpu_unproven = False
+        self._failed = False  # whether its last run did
         # What the steps before the run used of the tree.
         self._used: set[str] = set()
         # The files that its first run looked for in vain; None until that run.
@@ -213,8 +214,8 @@ class StackSteps:
         workspace = self.workspace
         workspace.enter(stack)
         self._resources.progress.working(f"{self.stack}: {step}")
-        if step == "run" and self._measure:
-            # Otherwise a stack's first run would pay for compiling kernels and its later ones would not.
+        if step == "run" and (self._measure or self._failed):
+            # Otherwise only a stack's first run would pay for compiling kernels, or could fail in doing so.
             workspace.empty_kernel_caches()
         # A program may miss a data file without a word. Later runs and measured ones are left alone.
         audited = step == "run" and self._absent is None and not self._measure
@@ -241,6 +242,8 @@ class StackSteps:
             # The crash may be the very bug, so the reproducer has its say. It just can't pass.
             self._gpu_unproven, outcome = True, PASS
         outcome = self._distrust(step, executed.loaded, outcome) or outcome
+        if step == "run":
+            self._failed = outcome.name != "pass"
         if step == "run" and may_lack_gpu_code(outcome):
             outcome = replace(outcome, lacking_code=self._missing_code.in_last_command())
         value, rows = None, {}

@@ -216,6 +216,7 @@ class Workspace:
         # Built once for each base, against its own C library.
         built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
         env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
+        env["BISECT_ROCM_RELEASE"] = self._stack.release
         if began.gfx_override:
             env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
         compiler = self.journal.planned(self._release_of("bin/hipcc", "hip/bin/hipcc"))
