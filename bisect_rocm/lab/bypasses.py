@@ -26,6 +26,7 @@ _LISTS_GPUS = re.compile(rb"initialize program: (.*/)?(rocminfo|amdgpu-arch|offl
 _UP_TO_DATE = re.compile(
     rb"^(?:g?make: (?:.* is up to date|Nothing to be done).*|ninja: no work to do.*)", re.M
 )
+_INCLUDES = re.compile(rb"(?<!\S)(?:-I|-isystem) ?(/\S+?)/include\b")
 _LOG_HEAD = 1 << 16
 
 
@@ -44,7 +45,12 @@ class Bypasses:
             return ""
         loaded = result.executed.loaded
         cleared = _cleared_environment(steps.workspace, loaded)
-        return cleared or self._own_libraries(steps, loaded) or _idle_build(steps, result.log)
+        return (
+            cleared
+            or self._own_libraries(steps, loaded)
+            or _idle_build(steps, result.log)
+            or _other_headers(steps.workspace, result.log)
+        )
 
     def _own_libraries(self, steps: StackSteps, loaded: LoadedFiles) -> str:
         roots = steps.workspace.session.roots
@@ -130,12 +136,30 @@ def _idle_build(steps: StackSteps, log: Path) -> str:
         )
     if steps.reproducer.build:
         return ""
-    with log.open("rb") as file:
-        said = _UP_TO_DATE.search(file.read(_LOG_HEAD))
-    if said:
+    if said := _UP_TO_DATE.search(_head_of(log)):
         words = said[0].decode(errors="replace").strip()
         return (
             f'The run\'s own build made nothing ("{words}"), so it used the '
             "output that came with the reproducer's folder. Build with --build, which is redone from clean."
         )
     return ""
+
+
+def _other_headers(workspace: Workspace, log: Path) -> str:
+    """Look in the commands that a build printed for the headers of a ROCm that is installed on the host."""
+    if workspace.base:
+        return ""
+    printed = b"\n".join(_head_of(each) for each in (log.with_suffix(".build.log"), log) if each.is_file())
+    prefixes = {os.path.realpath(os.fsdecode(prefix)) for prefix in _INCLUDES.findall(printed)}
+    others = sorted(prefix for prefix in prefixes if os.path.isfile(f"{prefix}/.info/version"))
+    if not others or prefixes & set(map(os.path.realpath, workspace.session.roots)):
+        return ""
+    return (
+        f"The build took its headers from {others[0]}, whatever the release. Let it take that path from "
+        "$ROCM_PATH, as in `ROCM_PATH ?= /opt/rocm`."
+    )
+
+
+def _head_of(log: Path) -> bytes:
+    with log.open("rb") as file:
+        return file.read(_LOG_HEAD)

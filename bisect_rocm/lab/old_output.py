@@ -16,6 +16,7 @@ from bisect_rocm.store.files import remove_folder
 _CMAKE_STATE = ("CMakeCache.txt", "CMakeFiles", "Makefile", "build.ninja")
 _COMPILED = (b"\x7fELF", b"!<arch>\n", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", b"BC\xc0\xde")
 _SOURCES = (*SOURCE_SUFFIXES, ".c", ".cl", ".f", ".f90", ".s")
+_OBJECTS = (".o", ".obj")
 _BOOKKEEPING = re.compile(r"\.log$|/\.ninja_\w+$|/__pycache__/")
 _COMPILER = re.compile(r"(^|/)(hipcc|(amd)?(clang|flang)[^/]*)$")
 _TEST_FOR_FILE = re.compile(
@@ -63,7 +64,8 @@ class OldOutput:
         self.paths = {
             path
             for path in untouched
-            if (idle or path in tested or _stem(path) in sources) and self._is_compiled(path)
+            if (idle or path in tested or _stem(path) in sources or path.endswith(_OBJECTS))
+            and self._is_compiled(path)
         }
         up_to_date = tuple(f"/{posixpath.normpath(name)}" for name in _UP_TO_DATE.findall(_end_of(log)))
         self.paths |= {path for path in untouched if path.endswith(up_to_date)}

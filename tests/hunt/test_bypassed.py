@@ -19,6 +19,7 @@ def bypassed(hunt, tmp_path):
     (wheel := tmp_path / "site-packages/torch").mkdir(parents=True)
     (wheel / HIP).write_bytes(content(Library("", HIP)))
     hunt.script(f"lib/{HIP}", (wheel / HIP).read_bytes())
+    write_tree(tmp_path / "site-packages/rocm", rocm_packages("3.7"))
     # Launchers that start nothing.
     for name in ("sudo", "ssh", "srun"):
         hunt.script(f"bin/{name}", "#!/bin/sh\n")
@@ -43,6 +44,7 @@ IGNORING = {
     "exec -c": ("bash -c 'exec -c true'", "started true"),
     "subprocess": (SPAWN.format('subprocess.run(["true"], env={})'), "started true"),
     "posix_spawn": (SPAWN.format('os.posix_spawn("/bin/true", ["x"], {"A": "b"})'), "started true"),
+    "a build with a fixed path": ("echo cc -I$WHEEL/rocm/include a.c", "headers from"),
     "sudo": ("sudo -E ./app", "through sudo"),
     "ssh": ("ssh node ./app", "through ssh"),
     "srun": ("srun -n1 --export=NONE ./app", "through srun"),
@@ -53,6 +55,7 @@ USING = {
     "a loader path that is passed on": "env -i LD_LIBRARY_PATH=$LD_LIBRARY_PATH /bin/true",
     "a file of the tree as an argument": "env -i /bin/cat $ROCM_PATH/.info/version",
     "a launcher beside the real work": f"sudo sync; env -i /bin/true; {LOAD} {HIP}",
+    "a fixed path after the stack's": "echo cc -I$ROCM_PATH/include -I$WHEEL/rocm/include a.c",
     "srun as it is": "srun ./app; srun --export=ALL,A=1 ./app",
 }
 

@@ -119,7 +119,7 @@ BUILDS = {
         "sh out",
     ),
     "make, which only links again": (
-        {"Makefile": f".PHONY: app\napp: main.o\n\tcc main.o -o app\nmain.o:\n\t{ESCAPED} -c main.c\n"},
+        {"Makefile": f".PHONY: app\napp: a-1.o\n\tcc $< -o app\na-1.o:\n\t{ESCAPED} -c main.c -o $@\n"},
         "make",
         "./app",
     ),
