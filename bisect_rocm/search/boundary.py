@@ -80,6 +80,12 @@ def conclude(tallies: Sequence[Tally], settings: Settings) -> Boundary:
     return replace(_weigh(tallies[: relapse + 1], settings), consistent=False)
 
 
+def median_boundary(tallies: Sequence[Tally]) -> int:
+    """Return the position that the first bad one is as likely to be after as before."""
+    total = _posterior(tallies).sum(axis=1)[1:].cumsum()
+    return 1 + int(np.searchsorted(total, total[-1] / 2))
+
+
 def _lone(tallies: Sequence[Tally], settings: Settings) -> bool:
     """Say whether a failure is too rare to bisect: one, and then twice the passes that rule it out."""
     return sum(t.failures for t in tallies) == 1 and tallies[-1].passes >= 2 * settings.passes_to_clear

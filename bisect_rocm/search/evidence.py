@@ -1,7 +1,9 @@
 """What every search is told: results so far, costs and settings."""
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisect_rocm.errors import UsageError
 
@@ -40,6 +42,10 @@ class Settings:
     def __post_init__(self) -> None:
         if not 0 < self.confidence < 1:
             raise UsageError(f"The confidence is {self.confidence}. Give one between 0 and 1, such as 0.99.")
+
+    def stricter(self, factor: float) -> Settings:
+        """Allow a risk that is smaller by this factor."""
+        return replace(self, confidence=1 - (1 - self.confidence) / factor)
 
     @property
     def passes_to_clear(self) -> int:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bisect_rocm.journal.records import Run, StageName
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.search import Boundary, Tally, conclude, select
 from bisect_rocm.search.resemblance import fails_like
+from bisect_rocm.stages.outlook import release_outlook
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import FROZEN
 from bisect_rocm.verdicts.judge import Calibration, Judge
@@ -63,13 +65,21 @@ def bisect(
         position = overrule(judge, tallies)
         if position == RECOUNT:
             continue
+        costs = [lab.cost(stack) for stack in stacks]
         if position is None:
-            position = select(tallies, [lab.cost(stack) for stack in stacks], lab.settings)
+            position = select(tallies, costs, lab.settings)
         if position is None or position == STOP:
+            lab.show_outlook(str)
             return sides_of(conclude(tallies, lab.settings), line)
         if lab.options.disk_limit and (suspects := conclude(tallies, lab.settings).suspects):
             lab.focus_on(set(line[suspects[0] - 1 : suspects[-1] + 1]))
+        lab.show_outlook(partial(release_outlook, line, tallies, costs, lab.settings, repeats_of(judge)))
         lab.run(stacks[position], stage)
+
+
+def repeats_of(judge: Judge) -> int:
+    """Count the runs that make one failure or pass."""
+    return judge.metric.repeats if judge.metric else 1
 
 
 def sides_of(boundary: Boundary, line: Sequence[str]) -> tuple[str, str] | None:
@@ -78,11 +88,17 @@ def sides_of(boundary: Boundary, line: Sequence[str]) -> tuple[str, str] | None:
     return line[boundary.suspects[0] - 1], line[boundary.suspects[-1]]
 
 
-def shows(lab: Lab, judge: Judge, stack: Stack, failing: Stack, stage: StageName) -> bool | None:
-    """Run a stack until it is clear whether it fails as `failing` does. None means that it is untestable."""
+def shows(
+    lab: Lab, judge: Judge, stack: Stack, failing: Stack, stage: StageName, *, odds: float = 1
+) -> bool | None:
+    """Run a stack until it is clear whether it fails as `failing` does. None means that it is untestable.
+
+    If the `odds` are high beforehand that it does, it takes more passes to clear it.
+    """
     while True:
         seen = tally(lab, judge, stack)
-        if (answer := fails_like(seen, tally(lab, judge, failing), lab.settings)) is not None:
+        settings = lab.settings if seen.failures else lab.settings.stricter(odds)
+        if (answer := fails_like(seen, tally(lab, judge, failing), settings)) is not None:
             return answer
         if seen.untestable:
             return seen.failures > 1 or None

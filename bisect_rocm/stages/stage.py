@@ -77,6 +77,9 @@ class Lab(Evidence, Protocol):
     def say(self, message: str) -> None:
         """Tell the user what is going on."""
 
+    def show_outlook(self, describe: Callable[[], str]) -> None:
+        """Tell a user who is watching what remains of the search. `str` takes that away again."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from bisect_rocm.components.swap_groups import swap_groups
@@ -14,7 +15,7 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
-from bisect_rocm.stages.bisect import shows, tally
+from bisect_rocm.stages.bisect import repeats_of, shows, tally
 from bisect_rocm.stages.outages import (
     check_long_streak,
     discard_passed_outages,
@@ -22,9 +23,13 @@ from bisect_rocm.stages.outages import (
     require_steady,
     retry_hidden,
 )
+from bisect_rocm.stages.outlook import component_outlook
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import without
 from bisect_rocm.verdicts.judge import Judge
+
+# The odds that, on one base, all of the bad side's components bring its failure.
+_TREE_DECIDES = 50
 
 
 class _Regrown(Exception):
@@ -91,7 +96,9 @@ class _SwapSearch:
 
     def _mix(self, groups: Iterable[str]) -> Stack:
         swapped = self.groups.components(groups)
-        return Stack(self.good.release, base=self.base, donor=self.bad.release, swapped=swapped)
+        mix = Stack(self.good.release, base=self.base, donor=self.bad.release, swapped=swapped)
+        differing = (*self.groups.components(self.everything), *self.bad.swapped)
+        return mix.named_among(differing, same_base=self.lab.same_base(self.good, self.bad))
 
     def _evidence(self, mix: Mix) -> Stack:
         """Give the stack whose runs speak for a mix. A release that was composed is the same as its mix."""
@@ -99,10 +106,10 @@ class _SwapSearch:
             return self.bad if mix else self.good
         return self._mix(mix)
 
-    def _shows(self, stack: Stack) -> bool | None:
+    def _shows(self, stack: Stack, odds: float = 1) -> bool | None:
         if stack in (self.good, self.bad):
             return stack == self.bad
-        answer = shows(self.lab, self.judge, stack, self.bad, self.stage)
+        answer = shows(self.lab, self.judge, stack, self.bad, self.stage, odds=odds)
         self._check_growth()
         return answer
 
@@ -119,7 +126,7 @@ class _SwapSearch:
             return replace(blame, reason=reason, base_at_fault=not same)
         for base in (self.good.base,) if same else (self.good.base, self.bad.base or bad):
             self.base = base
-            with_bad = self._shows(self._evidence(self.everything))
+            with_bad = self._shows(self._evidence(self.everything), _TREE_DECIDES if same else 1)
             # On the good side's base, the good tree needs a check only if the bad tree fails there.
             with_good = (
                 self._shows(self._evidence(frozenset())) if with_bad or base != self.good.base else None
@@ -148,12 +155,17 @@ class _SwapSearch:
             tallies = {mix: self._tally(mix) for mix in tried}
             mix = select_mix(groups, tallies, settings, likely)
             if mix is None:
+                self.lab.show_outlook(str)
                 found = conclude_mixes(groups, tallies, settings, likely)
                 if is_lasting(self.lab, self.judge, self.good, self._evidence(found.forward), self.stage):
                     return self._blame(blame, found)
                 continue
             # A mix that is new to this process may have runs in the journal already.
             if mix in tried:
+                cost, repeats = self.lab.cost(self._evidence(mix)), repeats_of(self.judge)
+                self.lab.show_outlook(
+                    partial(component_outlook, groups, tallies, likely, cost, settings, repeats)
+                )
                 self.lab.run(self._evidence(mix), self.stage)
                 self._check_growth()
             tried.add(mix)
