@@ -33,6 +33,7 @@ def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
     """Give the finding that leads with the earliest cause that the bad end has, and lists the others."""
     hunts_on = seeks_the_bad_ends_cause(lab) and not lab.journal.began.seeks_fix and not finding.levels
     # The components that are known to break the bad end, and those that have brought the failure anywhere.
+    finding = _Check(lab, finding, hunts_on).without_mended_sets() if hunts_on else finding
     guilty = held = finding.culprit_names
     while guilty:
         check = _Check(lab, finding, hunts_on)
@@ -46,17 +47,16 @@ def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
                 *fresh.other_causes,
             )
             finding = with_culprits(lab, replace(fresh, transitions=causes))
+            finding = _Check(lab, finding, hunts_on).without_mended_sets()
             guilty = held = finding.culprit_names
             continue
         later = check.with_culprits(later)
         held = (*held, *later.culprit_names)
-        if check.is_mended(guilty, later):
-            causes = (*finding.other_causes, as_other_cause(finding, breaks_bad_end=False))
-            finding, guilty = replace(later, transitions=causes), later.culprit_names
-        else:
-            causes = (*finding.other_causes, as_other_cause(later, breaks_bad_end=True))
-            finding = replace(finding, transitions=causes)
-            guilty = later.culprit_names and (*guilty, *later.culprit_names)
+        mended = check.is_mended(guilty, later)
+        lead, other = (later, finding) if mended or check.strikes_as_at_the_end(later) else (finding, later)
+        causes = (*finding.other_causes, as_other_cause(other, breaks_bad_end=not mended))
+        finding = replace(lead, transitions=causes)
+        guilty = later.culprit_names and (*(() if mended else guilty), *later.culprit_names)
     return finding
 
 
@@ -70,6 +70,26 @@ class _Check:
         if not one_failure and not self.judge.faults_passes:
             self.judge = lab.judge.calibrate(lab, self.good, self.end).judge
 
+    def without_mended_sets(self) -> Finding:
+        """Of several sets that each bring the failure at the boundary, keep those that the bad end has."""
+        finding, bad = self.finding, self.finding.sides[1]
+        sets = finding.blame.sets if finding.blame else ()
+        if len(sets) < 2 or bad.release == self.end.release:
+            return finding
+        try:
+            mended = [each for each in sets if self._still_brings_it(each) is False]
+            held = tuple(name for each in mended for name in each)
+            rest = self._mix(bad, self.good, held) if 0 < len(mended) < len(sets) else None
+        except ReleaseGone:
+            return finding
+        if not rest or not self._shows(rest):
+            return finding
+        blame = find_culprits(self.lab, self.judge, self.good, rest, "component")
+        if not blame.culprits:
+            return finding
+        ended = replace(as_other_cause(finding, breaks_bad_end=False), components=held)
+        return replace(finding, blame=blame, transitions=(*finding.transitions, ended))
+
     def cure(self, culprits: Sequence[str]) -> Cure:
         """Run the bad end with the good side's culprits."""
         lab, blame = self.lab, self.finding.blame
@@ -77,6 +97,8 @@ class _Check:
         if self.finding.sides[1].release == self.end.release and blame and blame.reverse:
             # The reverse swap was this very experiment.
             reverse = blame.reverse
+            if reverse.failures and reverse.failures >= reverse.passes:
+                return replace(cure, result="still_fails")
             return _ended(cure, reverse.passes > reverse.failures, reverse.others)
         try:
             stack = self._mix(self.end, self.good, culprits)
@@ -154,11 +176,22 @@ class _Check:
 
     def is_mended(self, culprits: Sequence[str], later: Finding) -> bool:
         """Say whether the bad end's version of these components is shown not to bring the failure."""
-        stack = self._mix(self.good, self.end, culprits)
-        fails = None if stack is None else stack != self.good and self._shows(stack)
+        fails = self._still_brings_it(culprits)
         if fails is None and later.culprit_names:
             return self.cure(later.culprit_names).result == "cured"
         return fails is False
+
+    def strikes_as_at_the_end(self, later: Finding) -> bool:
+        """Say whether only the later cause ends a run as early as at the bad end, hiding the first."""
+        stricter = self.lab.judge.calibrate(self.lab, self.good, self.end).judge.stricter()
+        if not stricter or tally(self.lab, stricter, self.finding.sides[1]).failures:
+            return False
+        return tally(self.lab, stricter, later.sides[1]).failures > 0
+
+    def _still_brings_it(self, culprits: Sequence[str]) -> bool | None:
+        """Run the good side with the bad end's version of these components. None means that it can't tell."""
+        stack = self._mix(self.good, self.end, culprits)
+        return None if stack is None else stack != self.good and self._shows(stack)
 
     def _mix(self, own: Stack, donor: Stack, components: Sequence[str]) -> Stack | None:
         """Take components from the donor, with what they link. None if that leaves nothing of the release."""

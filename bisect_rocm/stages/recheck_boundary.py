@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
-from bisect_rocm.stages.bisect import bisect, calibrations, tally
+from bisect_rocm.stages.bisect import bisect, calibrations, shows, tally
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import STRAY_SHARE, is_failure
 from bisect_rocm.verdicts.judge import Judge
@@ -38,7 +37,11 @@ def line_to_search_again(
             return line[: line.index(good.release) + 1]
     if good.release != line[0] and _fails_too_often(lab, judge, good):
         return line[: line.index(good.release) + 1]
-    return _beyond_another_bug(lab, judge, bad, line) or _beyond_a_clean_release(lab, judge, bad, line)
+    if beyond := _beyond_another_bug(lab, judge, bad, line):
+        return beyond
+    if seeks_the_bad_ends_cause(lab):
+        return _beyond_a_clean_release(lab, judge, bad, line)
+    return _up_to_an_earlier_failure(lab, judge, finding, line)
 
 
 def _fails_too_often(lab: Lab, judge: Judge, good: Stack) -> bool:
@@ -65,35 +68,48 @@ def _beyond_another_bug(lab: Lab, judge: Judge, bad: Stack, line: Sequence[str])
 
 
 def _beyond_a_clean_release(lab: Lab, judge: Judge, bad: Stack, line: Sequence[str]) -> Sequence[str] | None:
-    """Look between the boundary and the bad end for a release without the failure, which then came twice.
-
-    Releases that have been run are always looked at, and others as far as they are cheap.
-    """
-    if not seeks_the_bad_ends_cause(lab):
-        return None
+    """Look between the boundary and the bad end for a release without the failure, which then came twice."""
     beyond = line[line.index(bad.release) :]
     failing = judge.count(run for end in {bad, lab.stack_of(line[-1])} for run in lab.runs(end))
+    for index in _worth_a_look(lab, beyond, failing.runs / max(failing.failures, 1)):
+        if _is_clean(lab, judge, lab.stack_of(beyond[index]), failing):
+            return beyond[index:]
+    return None
+
+
+def _up_to_an_earlier_failure(
+    lab: Lab, judge: Judge, finding: Finding, line: Sequence[str]
+) -> Sequence[str] | None:
+    """Look between the good end and the boundary for a release with a failure that has ended again."""
+    good, bad = finding.sides
+    before = line[: line.index(good.release) + 1]
+    for index in _worth_a_look(lab, before, len(lab.runs(good))):
+        if shows(lab, judge, lab.stack_of(before[index]), bad, "release"):
+            return before[: index + 1]
+    return None
+
+
+def _worth_a_look(lab: Lab, line: Sequence[str], runs_each: float) -> Iterator[int]:
+    """List the inner releases of a line that have been run, and others as far as they are cheap."""
     allowed = max(_LEAST_SECONDS, _TIME_SHARE * sum(run.seconds for run in lab.journal.in_order()))
-    left = set(range(1, len(beyond) - 1))
+    left = set(range(1, len(line) - 1))
     while left:
-        looked_at = set(range(len(beyond))) - left
+        looked_at = set(range(len(line))) - left
         # First those with runs, and then the middle of the widest gap.
         index = max(
             left,
-            key=lambda i: (bool(lab.runs(lab.stack_of(beyond[i]))), min(abs(i - j) for j in looked_at), i),
+            key=lambda i: (bool(lab.runs(lab.stack_of(line[i]))), min(abs(i - j) for j in looked_at), i),
         )
         left.remove(index)
-        stack = lab.stack_of(beyond[index])
+        stack = lab.stack_of(line[index])
         if not lab.runs(stack):
             if lab.settings.deterministic or not lab.can_run(stack) or lab.needs_download(stack.release):
                 continue
             cost = lab.cost(stack)
-            allowed -= cost.fetch + cost.run * failing.runs / max(failing.failures, 1)
+            allowed -= cost.fetch + cost.run * runs_each
             if allowed < 0:
-                return None
-        if _is_clean(lab, judge, stack, failing):
-            return beyond[index:]
-    return None
+                return
+        yield index
 
 
 def seeks_the_bad_ends_cause(lab: Lab) -> bool:
@@ -102,7 +118,7 @@ def seeks_the_bad_ends_cause(lab: Lab) -> bool:
 
 
 def _is_clean(lab: Lab, judge: Judge, stack: Stack, failing: Tally) -> bool:
-    settings = replace(lab.settings, confidence=1 - (1 - lab.settings.confidence) / _MANY_RELEASES)
+    settings = lab.settings.stricter(_MANY_RELEASES)
     while True:
         seen = tally(lab, judge, stack)
         alike = True if seen.failures >= max(seen.passes, 1) else fails_like(seen, failing, settings)

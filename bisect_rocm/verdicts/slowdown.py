@@ -20,6 +20,8 @@ from bisect_rocm.verdicts.measure import Measure
 
 # A step worth locating makes at least this share of the whole change from end to end.
 _STEP_SHARE = 0.2
+# So does one by this factor. An error that goes from 1e-7 to 0.01 and then to 0.5 makes 2% of its way first.
+_STEP_FACTOR = 100
 # A sweep compares two releases in earnest only where the medians of this many runs differ by this share.
 _FIRST_VALUES = 3
 _LEAST_GAP = 0.05
@@ -107,9 +109,12 @@ class Slowdown(Judge):
         if good is None or bad is None or good == bad:
             return []
         measured = [(each, level) for each in releases if (level := self.level(evidence, each)) is not None]
-        return [
-            (a, b) for (a, low), (b, high) in pairwise(measured) if (high - low) / (bad - good) >= _STEP_SHARE
-        ]
+
+        def is_step(low: float, high: float) -> bool:
+            share, (less, more) = (high - low) / (bad - good), sorted((low, high))
+            return share >= _STEP_SHARE or (share > 0 and 0 < less <= more / _STEP_FACTOR)
+
+        return [(a, b) for (a, low), (b, high) in pairwise(measured) if is_step(low, high)]
 
     def wants_runs(self, runs: Sequence[Run]) -> bool:
         passes = any(run.outcome.name == "pass" for run in runs)
@@ -182,7 +187,7 @@ def _compare_rows(good: Sequence[Run], bad: Sequence[Run], settings: Settings) -
     """
     rows = _shared_rows(good, bad)
     # Each row is one more chance of a false alarm.
-    settings = replace(settings, confidence=1 - (1 - settings.confidence) / len(rows))
+    settings = settings.stricter(len(rows))
 
     def rank(compared: tuple[str, Levels]) -> tuple[bool, bool, bool, int, float]:
         row, levels = compared

@@ -11,6 +11,7 @@ from bisect_rocm import BisectError, load_report
 LIBRARIES = {"n": "libamdhip64.so.5", "blas": "librocblas.so.4", "sparse": "librocsparse.so.1"}
 NAN = "{ echo 'loss: nan'; exit 0; }"
 FAULT = "{ echo 'Memory access fault by GPU node-1'; kill -ABRT $$; }"
+SAID = "{ echo 'the solver failed with status internal_error'; exit 1; }"
 DOWN = "{ echo 'requests.exceptions.HTTPError: 503 Server Error'; exit 1; }"
 
 
@@ -83,12 +84,26 @@ CAUSES = {
         "cured",
         [("5.1.0", ["rocblas"], [], False), ("5.4.0", ["rocsparse"], [], None)],
     ),
+    "two causes come together, and one ends": (
+        f"((blas >= 3 && blas <= 5 || sparse >= 3)) && {NAN}",
+        "5.3.0",
+        ["rocsparse"],
+        "cured",
+        [("5.3.0", ["rocblas"], [], False), ("5.3.0", ["rocsparse"], [], None)],
+    ),
     "both causes last": (
         f"((blas >= 2 || sparse >= 5)) && {NAN}",
         "5.2.0",
         ["rocblas"],
         "cured",
         [("5.2.0", ["rocblas"], [], None), ("5.5.0", ["rocsparse"], [], True)],
+    ),
+    "a later cause strikes first": (
+        f"echo init; ((sparse >= 5)) && {SAID}; echo loaded; echo warm; ((blas >= 2)) && {SAID}; echo done",
+        "5.5.0",
+        ["rocsparse"],
+        "cured",
+        [("5.2.0", ["rocblas"], [], True), ("5.5.0", ["rocsparse"], [], None)],
     ),
     "a rarer cause comes first": (
         f"((blas >= 4 || sparse >= 2 && k % 3 == 0)) && {NAN}",
@@ -150,6 +165,12 @@ def test_the_finding_leads_with_what_breaks_the_bad_end(play, script, release, c
     assert report["cure"] == cure
     assert changes is None or others(report) == changes
     assert ("has another cause too" in report["text"]) == any(t[3] for t in others(report))
+
+
+def test_match_any_finds_a_failure_that_has_ended(play):
+    script = f"((n == 1)) && kill -SEGV $$; ((n >= 6)) && {FAULT}"
+    report = play(script, match="any", no_components=True, only_target=True)
+    assert (report["first_bad"], report["target"]["outcome"]) == ("5.1.0", "segfault")
 
 
 def test_a_second_cause_is_found_where_the_releases_between_are_not_looked_at(play):
