@@ -11,9 +11,10 @@ import typer
 
 from bisect_rocm.cli.cache import cache
 from bisect_rocm.cli.classify import classify
+from bisect_rocm.cli.demo import demo
 from bisect_rocm.cli.diff import diff
 from bisect_rocm.cli.doctor import doctor
-from bisect_rocm.cli.hunts import demo, resume, run, shell
+from bisect_rocm.cli.hunts import resume, run, shell
 from bisect_rocm.cli.releases import releases
 from bisect_rocm.cli.report import report
 from bisect_rocm.cli.sweep import sweep

@@ -1,4 +1,4 @@
-"""The commands that run a hunt: run, resume, demo and shell."""
+"""The commands that run a hunt: run, resume and shell."""
 
 from __future__ import annotations
 
@@ -111,30 +111,6 @@ def resume(folder: Folder) -> None:
     _conduct(lambda progress, answered: resume_hunt(folder, progress, answered))
 
 
-def demo(out: Out = None) -> None:
-    """Run a hunt on stand-in releases. Needs a C compiler, and no GPU, engine or network.
-
-    \b
-    Example:
-      bisect-rocm demo --out demo-hunt
-    """
-    from dataclasses import replace
-    from tempfile import TemporaryDirectory
-
-    from bisect_rocm.demo import stand_in_hunt
-    from bisect_rocm.hunt.run_hunt import start_hunt
-
-    def hunt(progress: Progress, answered: Callable[[Journal], None]) -> Journal | None:
-        progress.say(
-            "These releases are stand-ins, not AMD's: small libraries that replay two real gfx803 bugs."
-        )
-        progress.working("Building the stand-in releases")
-        with TemporaryDirectory(prefix="bisect-rocm-demo-") as folder, stand_in_hunt(Path(folder)) as options:
-            return start_hunt(replace(options, out=out), progress, answered, stand_ins=True)
-
-    _conduct(hunt, note="The releases were stand-ins.")
-
-
 def shell(
     folder: Folder, side: Annotated[str, typer.Argument(metavar="good|bad", show_default=False)]
 ) -> None:
@@ -170,11 +146,7 @@ def conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None
     return journal
 
 
-def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None], note: str = "") -> None:
-    from bisect_rocm.report import summary
-
+def _conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None]) -> None:
     if journal := conduct(hunt):
         assert journal.concluded
-        if note:
-            print(f"\n{note} {summary(journal).partition(chr(10))[0]}")
         raise typer.Exit(0 if journal.concluded.finding.has_boundary else 1)

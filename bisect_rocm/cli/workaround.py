@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+import shutil
+import textwrap
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +13,7 @@ import typer
 from bisect_rocm.cli.flags import flag
 
 if TYPE_CHECKING:
-    from bisect_rocm.workaround.write_workaround import Workaround
+    from bisect_rocm.journal.journal import Journal
 
 
 def workaround(
@@ -28,24 +30,25 @@ def workaround(
       bisect-rocm workaround results/my-hunt --out rocm-workaround
       . rocm-workaround/activate
     """
-    from bisect_rocm.cli.display import display
+    from bisect_rocm.demo import served_again
     from bisect_rocm.journal.journal import Journal
-    from bisect_rocm.workaround.write_workaround import write_workaround
 
     journal = Journal.read(folder)
-    with display() as progress, ExitStack() as servers:
-        if journal.began.stand_ins:
-            from bisect_rocm.demo import served_again
+    with served_again(journal) if journal.began.stand_ins else nullcontext():
+        give_workaround(journal, out)
 
-            progress.working("Building the stand-in releases")
-            servers.enter_context(served_again(journal))
+
+def give_workaround(journal: Journal, out: Path) -> None:
+    """Write a hunt's workaround under the display, and print how to use it."""
+    from bisect_rocm.cli.display import display, printable
+    from bisect_rocm.workaround.write_workaround import write_workaround
+
+    with display() as progress:
         written = write_workaround(journal, out, progress)
-    print(f"\n{describe_workaround(written)}")
-
-
-def describe_workaround(written: Workaround) -> str:
-    from bisect_rocm.cli.display import printable
-
-    width = max(map(len, written.facts)) + 2
-    facts = (f"  {label + ':':{width}}{text}" for label, text in written.facts.items())
-    return printable("\n".join((f"The workaround works: {written.stack}", *facts)))
+    width = max(map(len, written.commands)) + 2
+    commands = [f"  {label + ':':{width}}{command}" for label, command in written.commands.items()]
+    wrapper = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns, "  ", "  ", break_long_words=False, break_on_hyphens=False
+    )
+    notes = map(wrapper.fill, written.notes)
+    print(printable("\n".join((f"\nThe workaround works: {written.stack}", *notes, *commands))))

@@ -41,11 +41,15 @@ class ActivatedTree(Written):
 
     def finish(self, destination: Path) -> dict[str, str]:
         self._write_for(destination)  # which also undoes whatever a run wrote to the tree
-        said = {"Use it": f". {quote(str(destination / 'activate'))}", "Go back": "deactivate_rocm"}
-        if self._base:
-            added = f", with {', '.join(self._base.installed)}" if self._base.installed else ""
-            said["Checked in"] = f"a container of {self._base.reference}{added}, and not on this host itself"
-        return said
+        return {"Use it": f". {quote(str(destination / 'activate'))}", "Go back": "deactivate_rocm"}
+
+    def caveat(self) -> str:
+        if not self._base:
+            return ""
+        added = f", with {', '.join(self._base.installed)}" if self._base.installed else ""
+        return (
+            f"Like the hunt, the check ran in a container ({self._base.reference}{added}), not on this host."
+        )
 
     def _write_for(self, destination: Path) -> None:
         copy_files(self.lab.resources.store, self._tree.files or {}, self.folder / "rocm")

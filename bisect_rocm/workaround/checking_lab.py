@@ -55,7 +55,7 @@ def checking_lab(hunt: Journal, staging: Path, progress: Progress) -> Iterator[C
     if not (home / REPRODUCER).is_dir():
         raise UsageError(f"{hunt.folder / REPRODUCER} is gone. Restore it, or start a new hunt.")
     mounts = began.options.mount if began.runner == "host" else (*began.options.mount, f"{staging}:{staging}")
-    options = replace(began.options, max_runs=None, max_time=None, mount=mounts)
+    options = replace(began.options, mount=mounts)
     journal = Journal.draft(home, replace(began, options=options))
     for record in hunt.records[1:]:
         if isinstance(record, Run):
@@ -67,6 +67,9 @@ def checking_lab(hunt: Journal, staging: Path, progress: Progress) -> Iterator[C
         journal.folder = resources.scratch / "hunt"
         journal.folder.mkdir()
         (journal.folder / REPRODUCER).symlink_to(home / REPRODUCER)
+        # The budget was the hunt's, and may be spent.
+        options, values = replace(resources.options, max_runs=None), replace(resources.values, max_time=None)
+        resources = replace(resources, options=options, values=values)
         lab = CheckingLab(resources, journal, choose_judge(options, seeks_fix=began.seeks_fix), GoodEnd())
         try:
             yield lab

@@ -39,10 +39,11 @@ class NoWorkaround(BisectError):
 
 @dataclass(frozen=True)
 class Workaround:
-    """A workaround that has passed, with what its user should know, by label."""
+    """A workaround that has passed, with what its user should know and type."""
 
     stack: Stack
-    facts: dict[str, str]
+    notes: list[str]
+    commands: dict[str, str]  # by label
 
 
 def write_workaround(hunt: Journal, out: Path, progress: Progress) -> Workaround:
@@ -65,9 +66,12 @@ def write_workaround(hunt: Journal, out: Path, progress: Progress) -> Workaround
                 finally:
                     lab.close()
                 if not refusal:
-                    facts = {"Checked": _evidence(lab, judge, stack), **written.finish(destination)}
-                    facts |= _cautions(lab, finding, stack, tree)
-                    return Workaround(stack, {label: hide(text) for label, text in facts.items() if text})
+                    notes = [
+                        _evidence(lab, judge, stack),
+                        written.caveat(),
+                        *_cautions(lab, finding, stack, tree),
+                    ]
+                    return Workaround(stack, [hide(n) for n in notes if n], written.finish(destination))
                 refusals.append(f"\n  {stack}: {one_line(hide(refusal))}")
         raise NoWorkaround(
             f"No workaround passes, so nothing was written.{''.join(refusals)}\n"
@@ -128,8 +132,8 @@ def _evidence(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
     bad = lab.journal.began.bad
     own, others = ([judge.verdict(run) for run in lab.runs(each)] for each in (stack, lab.stack_of(bad)))
     return (
-        f"the reproducer passed {own.count(False)} of {show_count(len(own), 'run')} there"
-        f"{_level(lab, judge, stack)}; on {bad} it had failed {others.count(True)} of {len(others)}"
+        f"The reproducer passed {own.count(False)} of {show_count(len(own), 'run')} there"
+        f"{_level(lab, judge, stack)}. On {bad} it had failed {others.count(True)} of {len(others)}."
     )
 
 
@@ -141,19 +145,18 @@ def _level(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
     return f", with a median of {median(values):.4g} against {level:.4g} on {good}"
 
 
-def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> dict[str, str]:
+def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> Iterator[str]:
     """Say what the user's real program needs besides the folder."""
-    began, files, store = lab.journal.began, tree.files or {}, lab.resources.store
-    names = [*lab.resources.values.env, *(["HSA_OVERRIDE_GFX_VERSION"] if began.gfx_override else [])]
+    override = ["HSA_OVERRIDE_GFX_VERSION"] if lab.journal.began.gfx_override else []
+    if names := sorted({*lab.resources.values.env, *override}):
+        yield f"Set {listing(names)} as you did for the hunt."
+    if finding.blame and finding.blame.acts_at in ("build", "both"):
+        yield "Build your program again there, since the fault comes in with the build."
+    files, store = tree.files or {}, lab.resources.store
     own = (path for manifest in lab.packages.fetch(stack.release).values() for path in manifest)
     lost = set(map(posixpath.basename, own)) - set(map(posixpath.basename, files))
-    libraries = (pair for pair in files.items() if lost and ".so" in pair[0] and not pair[1].link)
-    broken = sorted(
-        {stem(path) for path, entry in libraries if lost & {*needed_libraries(store.path(entry))}}
-    )
-    in_build = finding.blame and finding.blame.acts_at in ("build", "both")
-    return {
-        "Set too": f"{listing(sorted(set(names)))}, as in the hunt" if names else "",
-        "Rebuild": "your program there, since the fault is in what gets compiled" if in_build else "",
-        "Won't load": f"{listing(broken)}, for lack of a library that the swap took away" if broken else "",
-    }
+    libraries = {stem(path): entry for path, entry in files.items() if ".so" in path and not entry.link}
+    if broken := [
+        n for n, entry in libraries.items() if lost and lost & {*needed_libraries(store.path(entry))}
+    ]:
+        yield f"These need a library that the swap took away, and won't load: {listing(sorted(broken))}."

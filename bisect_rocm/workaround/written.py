@@ -32,7 +32,11 @@ class Written(ABC):
 
     @abstractmethod
     def finish(self, destination: Path) -> dict[str, str]:
-        """Make the folder ready for its move to `destination`, and say how to use it there."""
+        """Make the folder ready for its move to `destination`, and give its commands there, by label."""
+
+    def caveat(self) -> str:
+        """Say how the user's own runs will differ from the check, if they will."""
+        return ""
 
     def close(self) -> None:
         """Free whatever was made outside the folder. Never raises."""

@@ -17,8 +17,7 @@ def test_the_old_hip_runtime_ends_a_gpu_fault(cli, simulate, reach):
     hunt = cli("run", REPRODUCER, "--good", "6.0.2", "--bad", "6.1.0", *flags, "--out", "hunt")
     assert "hip-runtime-amd" in hunt.report["components"], hunt
     result = cli("workaround", "hunt", "--out", "my rocm")
-    assert "The workaround works: 6.1.0 with " in result.stdout, result
-    print(result)
+    assert "The workaround works: 6.1.0 with hip-runtime-amd from 6.0.2" in result.stdout, result
     env = {"PATH": os.environ["PATH"], **gpu.env(failure)}
     command = ["sh", "-c", '. "$0/activate" && exec "$@"', result.out, sys.executable, REPRODUCER]
     done = subprocess.run(command, env=env, capture_output=True, text=True)

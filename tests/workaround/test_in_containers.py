@@ -45,6 +45,6 @@ def test_packages_that_ran_in_a_container_give_a_tree_for_the_host(cli, engine, 
     cli("run", REPRODUCER, "--good", "3.7", "--bad", "3.8", *where, "--deterministic", "--out", "hunt")
     result = cli("workaround", "hunt", "--out", "my fix")
     assert "The workaround works: 3.8.0 with rocsparse from 3.7.0" in result.stdout, result
-    assert "ubuntu:18.04" in result.stdout and "not on this host" in result.stdout
+    assert "ubuntu:18.04" in result.stdout and "not on this host" in " ".join(result.stdout.split())
     command = ["sh", "-c", '. "$0/activate" && exec "$@"', result.out, sys.executable, REPRODUCER]
     assert "loss = 0.1250" in subprocess.check_output(command, text=True)

@@ -89,7 +89,7 @@ def test_a_metric_is_back_at_the_good_level(hunt, tmp_path):
     )
     script = hunt.script("loads.sh", LOADS)
     hunt(None, *TWO, script, metric=r"ms: (\d+)", deterministic=True, **folders(tmp_path, built))
-    assert "a median of 5 against 5 on 3.7.0" in written(hunt).facts["Checked"]
+    assert "a median of 5 against 5 on 3.7.0" in written(hunt).notes[0]
 
 
 def test_a_failure_that_comes_and_goes_takes_many_runs(hunt, tmp_path):
@@ -98,7 +98,7 @@ def test_a_failure_that_comes_and_goes_takes_many_runs(hunt, tmp_path):
     )
     built = releases(TWO, ("3.8", "startup", {"rocsparse": counts}))
     hunt(None, *TWO, hunt.script("loads.sh", LOADS), confidence=0.95, **folders(tmp_path, built))
-    passed, runs = map(int, re.search(r"passed (\d+) of (\d+) runs", written(hunt).facts["Checked"]).groups())
+    passed, runs = map(int, re.search(r"passed (\d+) of (\d+) runs", written(hunt).notes[0]).groups())
     assert passed == runs and 0.5**runs < 0.05
 
 
@@ -134,3 +134,12 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
 
     (hunt.folder / "empty").mkdir()
     assert str(written(hunt, "empty").stack) == "3.8.0 with rocsparse from 3.7.0"
+
+
+def test_a_new_soname_brings_what_links_it_and_names_what_it_breaks(hunt, tmp_path):
+    runtime = [("3.8", "code", {"hip-rocclr": ABORT}), ("3.8", "sonames", {"hip-rocclr": "libamdhip64.so.4"})]
+    hunt(None, *TWO, deterministic=True, **folders(tmp_path, releases(TWO, *runtime)))
+    workaround = written(hunt)
+    assert {"rocblas", "rocsparse"} < set(workaround.stack.swapped)
+    assert workaround.notes[-1].endswith("won't load: libMIOpen, librocfft, librocrand.")
+    assert "training finished" in activated(hunt.folder / "out")
