@@ -16,6 +16,9 @@ from bisect_rocm.store.store import Store
 _RPM_FORMAT = (
     r"P %{NAME}\nV %{VERSION}-%{RELEASE}\n[R %{REQUIRENAME}\n][G %{PROVIDENAME}\n][F %{FILENAMES}\n]"
 )
+_FIELD = re.compile(
+    r"(?m)^(Package|Status|Architecture|Version|Pre-Depends|Depends|Provides): *(.*(?:\n .*)*)"
+)
 
 
 class Installed(NamedTuple):
@@ -33,12 +36,13 @@ def dpkg_packages(status: str, listing: Callable[[str], str], prefixes: Collecti
     """The packages with files below `prefixes`. `listing` gives a file of dpkg's info folder, or ""."""
     packages = []
     for stanza in status.split("\n\n"):
-        fields = dict(re.findall(r"(?m)^([\w-]+): *(.*(?:\n .*)*)", stanza))
+        fields = dict(_FIELD.findall(stanza))
         name = fields.get("Package", "")
         if not name or fields.get("Status", "").endswith(("config-files", "not-installed")):
             continue
         text = listing(f"{name}.list") or listing(f"{name}:{fields.get('Architecture')}.list")
-        if paths := _below(text.split("\n"), prefixes):
+        # A machine has a million paths, and most packages have none that matters.
+        if any(prefix in text for prefix in prefixes) and (paths := _below(text.split("\n"), prefixes)):
             depends = _names(f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}")
             packages.append(
                 Installed(name, fields.get("Version", ""), depends, _names(fields.get("Provides", "")), paths)

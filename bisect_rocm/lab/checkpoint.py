@@ -65,6 +65,7 @@ class Checkpoint:
         # The files whose copy is still only in the hunt's own folder, where it costs nothing.
         self._unsaved: set[str] = set()
         self._originals: frozenset[str] = frozenset()
+        self._cached_by_build: set[str] | None = None
 
     def untouched(self) -> set[str]:
         """List the reproducer's files that are still as they were copied."""
@@ -100,6 +101,7 @@ class Checkpoint:
             else:
                 made.append(path)
         self._originals = frozenset(self._unsaved)
+        self._cached_by_build = self._cached()
         self._await_tick()
         return not made or (self._around_spared.isdisjoint(made) and run(_HEAD + _copies(made, "", _SAVED)))
 
@@ -129,12 +131,21 @@ class Checkpoint:
         self._await_tick()
         return True
 
-    def _scan(self, tops: Iterable[str]) -> dict[str, FileState]:
+    def empty_caches(self, run: Callable[[str], bool]) -> None:
+        """Remove what runs have added to the lasting folders. One that is a link into the image stays."""
+        if self._cached_by_build is not None and (added := self._cached() - self._cached_by_build):
+            tops = sorted(path for path in added if posixpath.dirname(path) not in added)
+            run(_HEAD + _batches("remove", tops))
+
+    def _cached(self) -> set[str]:
+        return set(self._scan(_LASTING - self._around_spared, despite=_LASTING))
+
+    def _scan(self, tops: Iterable[str], despite: Collection[str] = ()) -> dict[str, FileState]:
         """Give the state of these paths and of all below them, each folder before what it holds."""
         states, waiting = {}, list(tops)
         while waiting:
             path = waiting.pop()
-            if path not in self._spared:
+            if path not in self._spared or path in despite:
                 with suppress(FileNotFoundError):
                     states[path] = state = self._state_of(path)
                     if state.is_open:

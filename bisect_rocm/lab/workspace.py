@@ -175,6 +175,7 @@ class Workspace:
     def empty_kernel_caches(self) -> None:
         remove_folder(self.folder / "kernels")
         command.open_folder(self.folder / "kernels")
+        self.checkpoint.empty_caches(self._change_files)
 
     def close(self) -> None:
         self._unwatch()
