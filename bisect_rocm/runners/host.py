@@ -10,15 +10,15 @@ from pathlib import Path
 
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.processes.local import Exit, kill_marked, run_local
+from bisect_rocm.runners.rocm_locations import ROCM_LOCATIONS
 from bisect_rocm.runners.runner import Access, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
 
 _DROPPED = frozenset(
     [
         # These lead to the host's own ROCm, or to kernel caches that every stack would share.
-        *("HIP_PATH", "HIP_CLANG_PATH", "HIP_ROCCLR_HOME", "HIP_LIB_PATH", "HIP_DEVICE_LIB_PATH", "HSA_PATH"),
-        *("DEVICE_LIB_PATH", "ROCM_ROOT", "ROCM_DIR", "ROCBLAS_TENSILE_LIBPATH", "HIPBLASLT_TENSILE_LIBPATH"),
-        *("OCL_ICD_FILENAMES", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+        *ROCM_LOCATIONS,
+        *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
         # These count the host's GPUs, of which a run sees only those of --gpu.
         *("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
         # A make that started the hunt would pass its flags and its depth to the reproducer's own.

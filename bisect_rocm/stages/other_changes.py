@@ -18,6 +18,7 @@ from bisect_rocm.stages.bisect import STOP, bisect, calibrations, tally
 from bisect_rocm.stages.outages import fails_again
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.swap_search import find_culprits
+from bisect_rocm.stages.whole_cure import with_whole_cure
 from bisect_rocm.verdicts.failure_judges import SameFailure, Visible, same_failure_as
 from bisect_rocm.verdicts.failures import (
     PASS,
@@ -64,7 +65,7 @@ def locate_other_changes(lab: Lab, finding: Finding) -> Finding:
     except BudgetSpent as spent:
         warning = f"{spent} before every other change of outcome was located."
         finding = replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
-    return _listing(lab, finding, (*changes.listed(), *steps))
+    return with_whole_cure(lab, _listing(lab, finding, (*changes.listed(), *steps)))
 
 
 def _other_steps(lab: Lab, finding: Finding) -> list[tuple[str, str]]:
