@@ -92,15 +92,19 @@ def target_of(
 
     What --bad-pattern matches comes before all else. What the `good` runs show too is left out, unless
     nothing else is there. A failure that some run has `survived` gives way to any other of the same run.
-    An untestable outcome counts only if the side shows nothing else.
+    An untestable outcome counts only if the side shows no failure. Beside passes, it must also be one that
+    the `good` runs never show.
     """
     shown = list(filter(None, (failures_of(run.outcome) for run in runs)))
     if asked := [each for failures in shown for each in failures if each.rule == ASKED_FOR]:
         return tuple(failure for failure, _ in distinct(asked))
     if not shown:
-        outcomes = [run.outcome for run in runs]
-        telling = all(each.name not in ("pass", "skip") and each.rule != VOID for each in outcomes)
-        return tuple(outcome for outcome, _ in distinct(outcomes)) if telling else ()
+        outcomes = [
+            r.outcome for r in runs if r.outcome.name not in ("pass", "skip") and r.outcome.rule != VOID
+        ]
+        if len(outcomes) < len(runs):
+            outcomes = without(outcomes, (run.outcome for run in good)) if good else []
+        return tuple(outcome for outcome, _ in distinct(outcomes))
     usual = usual_failures(good, runs)
     shown = list(filter(None, (without(failures, usual) for failures in shown))) or shown
     shown = _unplaced([_weightiest(without(failures, survived) or failures) for failures in shown])
