@@ -61,7 +61,8 @@ def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> LevelsSta
     gap = relative_gap(median(good), median(bad))
     scale = max(abs(median(good)), abs(median(bad)))
     # Test with every value, and without the wildest. Any of the 2n could have been that one.
-    for a, b, choices in ((good, bad, 1), (*_without_wildest(good, bad), 2 * len(good))):
+    tests = [(good, bad, 1), (*_without_wildest(good, bad), 2 * len(good))]
+    for a, b, choices in tests[:1] if _has_two_levels(good, bad) else tests:
         freedom = len(a) + len(b) - 2
         difference = abs(fmean(a) - fmean(b))
         error = _spread(a, b) * math.sqrt(1 / len(a) + 1 / len(b))
@@ -110,6 +111,14 @@ def _without_wildest(good: Sequence[float], bad: Sequence[float]) -> tuple[list[
     _, sample, value = max(((abs(v - mid), s, v) for s, mid in pairs for v in s), key=lambda x: x[0])
     sample.remove(value)
     return samples
+
+
+def _has_two_levels(good: Sequence[float], bad: Sequence[float]) -> bool:
+    """Say whether the wildest value is at the other end's level, and so is no mere warm-up."""
+    low, high = median(good), median(bad)
+    pairs = [*((value, low, high) for value in good), *((value, high, low) for value in bad)]
+    value, _, other = max(pairs, key=lambda each: abs(each[0] - each[1]))
+    return abs(value - other) < abs(high - low) / 4
 
 
 def _tail(t: float, freedom: int) -> float:

@@ -15,6 +15,7 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Levels, Settings, Tally, compare
 from bisect_rocm.search.levels import relative_gap
+from bisect_rocm.search.spikes import RAREST_SPIKES, compare_spikes
 from bisect_rocm.verdicts.judge import Calibration, Evidence, Judge, Shift
 from bisect_rocm.verdicts.measure import Measure
 
@@ -52,6 +53,7 @@ class Slowdown(Judge):
             if not evidence.can_run(stack) or _mostly_fails(runs):
                 return without_levels
         (row, levels), *others = _compare_rows(evidence.runs(good), evidence.runs(bad), evidence.settings)
+        row, levels = _with_spikes(evidence, good, bad, [(row, levels), *others])
         if levels.status in ("more_good", "more_bad"):
             return Calibration(without_levels.judge, rerun=bad if levels.status == "more_bad" else good)
         worse = levels.status == "differ" and not self._improves(levels.good, levels.bad)
@@ -67,6 +69,8 @@ class Slowdown(Judge):
             unit=_unit(evidence.runs(good), row),
         )
         alike = "" if worse else f"The bad end is no worse: {levels.bad:g} against {levels.good:g}."
+        if levels.status == "same" and not evidence.settings.deterministic:
+            alike += f" A change in under {RAREST_SPIKES:.0%} of the runs may have been missed."
         return Calibration(self._with(metric), alike=alike)
 
     def value(self, run: Run) -> float | None:
@@ -102,6 +106,17 @@ class Slowdown(Judge):
         if not metric or low is None or high is None or metric.is_slow(low) or not metric.is_slow(high):
             return self
         return self._with(replace(metric, good=low, bad=high))
+
+    def level(self, evidence: Evidence, release: str) -> float | None:
+        """Give a release's typical number. If the bad end is off in only some runs, those are what counts."""
+        level, metric = super().level(evidence, release), self.metric
+        at_the_end = super().level(evidence, evidence.journal.began.bad)
+        if not metric or metric.repeats > 1 or at_the_end is None or metric.is_slow(at_the_end):
+            return level
+        slow = [
+            self.value(run) or 0.0 for run in evidence.runs(evidence.stack_of(release)) if self.verdict(run)
+        ]
+        return median(slow) if slow else level
 
     def steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
         began = evidence.journal.began
@@ -196,6 +211,15 @@ def _compare_rows(good: Sequence[Run], bad: Sequence[Run], settings: Settings) -
         return not is_plain, levels.status != "differ", levels.status == "same", levels.runs, -gap
 
     return sorted(((row, compare(*_both(good, bad, row), settings)) for row in rows), key=rank)
+
+
+def _with_spikes(
+    evidence: Evidence, good: Stack, bad: Stack, compared: Sequence[tuple[str, Levels]]
+) -> tuple[str, Levels]:
+    """Pick the first row that may differ, if only in some of the runs."""
+    runs = evidence.runs(good), evidence.runs(bad)
+    rows = ((row, compare_spikes(*_both(*runs, row), levels, evidence.settings)) for row, levels in compared)
+    return next(((row, levels) for row, levels in rows if levels.status != "same"), compared[0])
 
 
 def _mostly_fails(runs: Sequence[Run]) -> bool:

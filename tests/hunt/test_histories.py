@@ -167,6 +167,19 @@ def test_the_finding_leads_with_what_breaks_the_bad_end(play, script, release, c
     assert ("has another cause too" in report["text"]) == any(t[3] for t in others(report))
 
 
+@pytest.mark.parametrize(
+    ("when", "said"),
+    [
+        ("k % 3 == 2", "RuntimeError: No HIP GPUs are available"),
+        ("cold", "MIOpen Error: Code object build failed"),
+    ],
+)
+def test_an_untestable_outcome_in_some_runs_is_hunted(play, when, said):
+    warm_up = "cold=0; mkdir $MIOPEN_CUSTOM_CACHE_DIR-used 2>/dev/null && cold=1"
+    script = f"{warm_up}; ((n >= 5 && {when})) && {{ echo '{said}'; exit 1; }}"
+    assert play(script, no_components=True, only_target=True)["first_bad"] == "5.5.0"
+
+
 def test_match_any_finds_a_failure_that_has_ended(play):
     script = f"((n == 1)) && kill -SEGV $$; ((n >= 6)) && {FAULT}"
     report = play(script, match="any", no_components=True, only_target=True)
@@ -299,6 +312,18 @@ METRICS = {
         r"(\d+) t/s",
         ["5.5.0"],
         "eval goes from 100 to 200",
+    ),
+    "a third of the runs": (
+        "time: $((n >= 5 && k % 3 == 0 ? 60 : 20))",
+        r"time: (\d+)",
+        ["5.5.0"],
+        "20 to 60",
+    ),
+    "an error that grows by orders of magnitude": (
+        "error: $( ((n < 3)) && echo 1e-7 || { ((n < 6)) && echo 0.01 || echo 0.5; })",
+        r"error: (\S+)",
+        ["5.6.0"],
+        "another step comes in 5.3.0",
     ),
     "a drift": (
         "size: $((1000 + 20 * (n < 2 ? 0 : n - 1) + k % 2))",
