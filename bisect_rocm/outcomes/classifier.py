@@ -74,7 +74,7 @@ def classify(
         status = exit_code if whole.was_stopped or suite.running else 0
         whole = DecidingLines(found, status, good, suite.running)
         seen = DecidingLines(
-            scan_blocks(outside_reports(read_lines(log), suite)), status, good, suite.running
+            scan_blocks(lambda: outside_reports(read_lines(log), suite)), status, good, suite.running
         )
     else:
         signs = signs_of_failure(found, good)

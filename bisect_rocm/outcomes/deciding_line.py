@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import footer_lines, split_rank
 from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
@@ -17,7 +18,7 @@ from bisect_rocm.outcomes.signature import crash_site, shape_of, signature_of
 
 _LAST_WORDS = 5  # a fatal message may be followed by a few lines of detail
 _PASS_EXCERPT = 5
-_AT_STEP = re.compile(
+_AT_STEP = deferred(
     r"\w (?:at|in|on|during|after) [a-z]+ \d"
 )  # a message that says when, and no progress line
 _USUAL_NAN = "where the good end prints one too"

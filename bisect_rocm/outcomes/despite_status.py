@@ -1,17 +1,17 @@
 """Finds the signs that a run failed, although it exited 0."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import footer_lines, split_rank
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.scan import Hit, Scan
 
 _RECOVERY = 2  # lines before and after an error in which a program may say that it goes on
-_EXCEPTION = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception)\b")
+_EXCEPTION = deferred(r"(?:\w+\.)*\w*(?:Error|Exception)\b")
 
 
 def signs_of_failure(found: Scan, baseline: Baseline) -> dict[str, list[Hit]]:

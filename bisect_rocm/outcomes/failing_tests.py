@@ -1,12 +1,12 @@
 """Turns the failing tests of a log into outcomes."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import UNTESTABLE, Outcome
 from bisect_rocm.outcomes.reader import BLOCK, read_lines
@@ -16,7 +16,7 @@ from bisect_rocm.outcomes.suite import FailedTest, Suite
 
 MOST_TESTS = 5000  # listed for one run; each takes about 300 bytes of the journal
 _MESSAGE = 160  # characters kept for each test after the first
-_VALUE = re.compile(r"\d+\.\d+|\d{4,}")  # no rule reads one, and without them most messages repeat
+_VALUE = deferred(r"\d+\.\d+|\d{4,}")  # no rule reads one, and without them most messages repeat
 
 
 def failing_tests(suite: Suite, log: Path) -> list[Outcome]:

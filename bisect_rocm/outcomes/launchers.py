@@ -1,22 +1,22 @@
 """Tells what a launcher adds to a log, such as mpirun's or torchrun's, from what the program said."""
 
-import re
 from collections.abc import Sequence
 
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.rules import load_rules
 
-_RANK = re.compile(
+_RANK = deferred(
     r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"
     r"(?:\[(?P<mpi>[\w@.-]+,\d+)\] ?<std(?:out|err)>: ?|\[(?P<named>(?:rank|default)\d+)\]: ?"
     r"|\[(?P<hydra>\d+)\] | *(?P<label>\d+):(?: |$))?"
 )
-_RULER = re.compile(r"\s*(?:-{8,}|={8,})\s*$")
-_BOXED = re.compile(
+_RULER = deferred(r"\s*(?:-{8,}|={8,})\s*$")
+_BOXED = deferred(
     r"\b(?:mpirun|mpiexec|prterun|orterun|MPI_ABORT|Primary job|BAD TERMINATION|Open MPI)\b"
     r"|^\s*(?:Failures:$|Root Cause \(|\S+ FAILED$)"
 )
-_CHILD_DIED = re.compile(r"(?:ChildFailed|CalledProcess|ProcessExited)(?:Error|Exception)\b")
+_CHILD_DIED = deferred(r"(?:ChildFailed|CalledProcess|ProcessExited)(?:Error|Exception)\b")
 _LONGEST_BOX = 400  # lines; torchrun gives seven to each rank
 
 

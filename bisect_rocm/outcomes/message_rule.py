@@ -1,13 +1,13 @@
 """Classifies one message that is known to report a failure."""
 
-import re
 from functools import lru_cache
 
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.values import find_non_finite
 
 _ORDER = "gpu_fault hang no_gpu oom segfault abort build_error environment nan error"
-_MAY_WEIGH = re.compile(r"GPU|HSA_STATUS|illegal|amdgpu|\b(?:nan|NaN)")  # spares most lines the rules
+_MAY_WEIGH = deferred(r"GPU|HSA_STATUS|illegal|amdgpu|\b(?:nan|NaN)")  # spares most lines the rules
 
 
 @lru_cache(maxsize=1024)

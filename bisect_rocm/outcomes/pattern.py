@@ -8,8 +8,9 @@ Need = tuple[str, ...]  # every match holds one of these texts
 
 _ATOM = re.compile(
     r"""(?: (?P<text>(?:[^\\()\[{.^$?*+|]|\\[^\w])+)
+          | \(\?:(?P<words>[\w ?|-]+)\)
           | (?P<open>\((?:\?(?:P<\w+>|<?[=!]|[-a-z]*:))?)
-          | \\. | \[(?:\\.|[^\]\\])+\] | [^(] )
+          | (?:\\\w|\[(?:\\.|[^\]\\])+\]|[.^$]) (?:\\\w|[.^$?*+]|\{[\d,]+\})* | [^(] )
         (?P<repeat>(?:[?*+]|\{[\d,]+\})\??)?""",
     re.VERBOSE,
 )
@@ -27,15 +28,19 @@ class Pattern:
         return re.compile(self.source, re.IGNORECASE)
 
     @cached_property
-    def needs(self) -> list[Need]:
-        """The texts, in lower case and most telling first, without which a line holds no match."""
+    def branches(self) -> list[list[Need]]:
+        """For each alternative, the texts in lower case without which a line holds no match of it."""
         return _group(_ATOM.finditer(self.source))[0]
 
     def search(self, line: str, lower: str) -> re.Match[str] | None:
-        for need in self.needs:
-            if not any(map(lower.__contains__, need)):
-                return None
-        return self.regex.search(line)
+        holds = lower.__contains__
+        for needs in self.branches:
+            for need in needs:
+                if not any(map(holds, need)):
+                    break
+            else:
+                return self.regex.search(line)
+        return None
 
 
 def search(patterns: tuple[Pattern, ...], line: str) -> re.Match[str] | None:
@@ -46,30 +51,33 @@ def search(patterns: tuple[Pattern, ...], line: str) -> re.Match[str] | None:
     return None
 
 
-def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[Need], bool]:
-    """Return the needs of the atoms up to the closing bracket, and whether the group must occur."""
+def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[list[Need]], bool]:
+    """Return the needs of each alternative up to the closing bracket, and whether the group must occur."""
     branches: list[list[Need]] = [[]]
-    required = True
     for atom in atoms:
-        if atom["text"]:
-            text = _ESCAPED.sub(r"\1", atom["text"]) if "\\" in atom["text"] else atom["text"]
-            text = text[:-1] if atom["repeat"] else text
+        text, words, opened, repeat = atom.groups()
+        if text:
+            text = _ESCAPED.sub(r"\1", text) if "\\" in text else text
+            text = text[:-1] if repeat else text
             if len(text) > 1 or not text.isascii():
                 branches[-1].append((text.lower(),))
-        elif atom["open"]:
-            needs, occurs = _group(atoms)
-            if occurs and atom["open"][-1] not in "=!":
-                branches[-1] += needs
+        elif words:
+            stems = [word[: word.find("?") - 1] if "?" in word else word for word in words.lower().split("|")]
+            if repeat in (None, "+") and all(stems):
+                branches[-1].append(tuple(stems))
+        elif opened:
+            inner, occurs = _group(atoms)
+            if occurs and opened[-1] not in "=!" and all(inner):
+                branches[-1] += _either(inner) if inner[1:] else inner[0]
         elif atom[0] == "|":
             branches.append([])
         elif atom[0][0] == ")":
-            required = atom["repeat"] in (None, "+")
-            break
-    if len(branches) == 1:
-        return sorted(branches[0], key=_worth, reverse=True), required
-    if not all(branches):
-        return [], required
-    return [tuple(dict.fromkeys(text for needs in branches for text in max(needs, key=_worth)))], required
+            return branches, repeat in (None, "+")
+    return branches, True
+
+
+def _either(branches: list[list[Need]]) -> list[Need]:
+    return [tuple(text for needs in branches for text in (max(needs, key=_worth) if needs[1:] else needs[0]))]
 
 
 def _worth(need: Need) -> int:

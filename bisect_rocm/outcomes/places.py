@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from itertools import islice
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import split_rank
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.rules import load_rules
 from bisect_rocm.outcomes.signature import shape_of, signature_of
 
-_FRAME = re.compile(r'\s*File "([^"]*)", line \d+,? in (\S+)')
-_LIBRARY = re.compile(r"-packages/|/lib(?:64)?/python|^<frozen|^/opt/rocm|/(?:torch|jax|tensorflow|triton)/")
+_FRAME = deferred(r'\s*File "([^"]*)", line \d+,? in (\S+)')
+_LIBRARY = deferred(r"-packages/|/lib(?:64)?/python|^<frozen|^/opt/rocm|/(?:torch|jax|tensorflow|triton)/")
 _CLOSING = 8  # lines that a script may print on its way out
 _CALLS = 3  # a check in a helper is known by its callers
 

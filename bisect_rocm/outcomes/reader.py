@@ -2,18 +2,18 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
+from bisect_rocm.outcomes.deferred import deferred
 
 BLOCK = 1 << 18  # characters read at a time; a longer line comes in pieces
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()]?[0-~])")
+_ESCAPE = deferred(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()]?[0-~])")
 _CONTROLS = [chr(code) for code in (*range(32), 0x7F, 0xFEFF, 0x200B) if chr(code) not in "\t\n"]
 # Where to cut an endless line, best first: after a value, so that no label is parted from its own.
-_CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"[\d,;][ \t]", r"[,;]", r"\w (?=\w)", r"\s")]
+_CUTS = [deferred(rf"(?s).*{cut}") for cut in (r"[\d,;][ \t]", r"[,;]", r"\w (?=\w)", r"\s")]
 
 
 def read_lines(log: Path) -> Iterator[str]:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from bisect_rocm.outcomes.deferred import deferred
+
 _MAX_LENGTH = 240
 
-_PREFIX = re.compile(
+_PREFIX = deferred(
     r"""^(?: [\s|>"*]+
       | :\d:\S+\s*:\s*\d+\s*:\s*\d+\ us:(?:\ +\d+\s*:)?         # the HIP runtime's log
       | \[[^\]]{0,80}\d[^\]]{0,80}\]:? | \([^)]{0,60}pid=\d+\)  # ranks, pids and times
@@ -19,7 +21,7 @@ _PREFIX = re.compile(
     re.VERBOSE,
 )
 _BLANKS = [
-    (re.compile(pattern), replacement)
+    (deferred(pattern), replacement)
     for pattern, replacement in (
         (r"\[(?:pid|tid):[^\]]{0,60}\]", ""),
         (r"(?<![\w.~/+@-])[\w.~/+@-]*?([\w+-]+\.so)(?:\.\d+)*\b", r"\1"),  # a library keeps its name
@@ -51,19 +53,19 @@ _BLANKS = [
         (r"\s+", " "),
     )
 ]
-_ASSERTION = re.compile(r"Assertion [`'\u2018].+['\u2019] failed|GGML_ASSERT\(.+\) failed")
+_ASSERTION = deferred(r"Assertion [`'\u2018].+['\u2019] failed|GGML_ASSERT\(.+\) failed")
 
-_ADDRESS = re.compile(r"0x[0-9a-f]+|(?<![\w.~/+-])[\w.~+-]*/[\w.~/+-]+|(?<![\w.])(?=[a-f]*\d)[0-9a-f]{8,}\b")
-_NUMBER = re.compile(r"\d+(?:\.\d*)?(?:e[-+]?\d+)?|\b(?:nan(?:\(ind\))?|inf(?:inity)?)\b")
-_NOT_FINITE = re.compile(r"\b(?:nan|inf(?:inity)?)\b")
-_FILLER = re.compile(r"[\W_]+")
+_ADDRESS = deferred(r"0x[0-9a-f]+|(?<![\w.~/+-])[\w.~+-]*/[\w.~/+-]+|(?<![\w.])(?=[a-f]*\d)[0-9a-f]{8,}\b")
+_NUMBER = deferred(r"\d+(?:\.\d*)?(?:e[-+]?\d+)?|\b(?:nan(?:\(ind\))?|inf(?:inity)?)\b")
+_NOT_FINITE = deferred(r"\b(?:nan|inf(?:inity)?)\b")
+_FILLER = deferred(r"[\W_]+")
 
-_PYTHON_FRAME = re.compile(r'\s+File "(?!.*(?:-packages/|/lib/python|<frozen))[^"]*", line \d+ in (\S+)')
-_NATIVE_FRAME = re.compile(
+_PYTHON_FRAME = deferred(r'\s+File "(?!.*(?:-packages/|/lib/python|<frozen))[^"]*", line \d+ in (\S+)')
+_NATIVE_FRAME = deferred(
     r"(?:/|^)(lib[\w+]+)[\w.+-]*\.so[.\d]*\(\S*\) ?\[0x|^#\d+ .* from \S*/(lib[\w+]+)[\w.+-]*\.so"
 )
 # These deliver or report a signal, whoever caused it.
-_BYSTANDER = re.compile(r"lib(?:c|pthread|stdc\+\+|gcc_s|ucs|mpi|open|gfortran|SegFault|asan)")
+_BYSTANDER = deferred(r"lib(?:c|pthread|stdc\+\+|gcc_s|ucs|mpi|open|gfortran|SegFault|asan)")
 
 
 @lru_cache(maxsize=1 << 14)  # a judge asks again for each failing test at every step

@@ -7,13 +7,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.reader import read_lines
 
 # The summaries of pytest, unittest and gtest, and ctest's line for each test.
-_COUNT = re.compile(
+_COUNT = deferred(
     r"(\d+) skipped\b|\bskipped=(\d+)|\[ +SKIPPED +\] (\d+) test|- \S+ \((?:Skipped|Disabled)\)"
 )
-_SKIP = re.compile(r"SKIPPED|\bskipped\b|Skipped|Not Run")
+_SKIP = deferred(r"SKIPPED|\bskipped\b|Skipped|Not Run")
 # Where more tests are hunted, one of these stands for the rest.
 _TESTS_SOUGHT = 20
 
@@ -24,7 +25,7 @@ def possible_skips(log: Path, tests: Sequence[str]) -> float:
     That is 0 if the log shows that one of them ran, and infinite if it names them only as skipped.
     """
     names = [re.escape(re.split(r"::|: |\.(?=\w+$)", test)[-1]) for test in tests[:_TESTS_SOUGHT]]
-    naming = re.compile(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
+    naming = deferred(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
     count, named, skipped = 0, set[str](), set[str]()
     for line in read_lines(log):
         if "kip" in line or "KIP" in line or "Disabled" in line:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import split_rank
 from bisect_rocm.outcomes.message_rule import weightier
 from bisect_rocm.outcomes.pattern import search
@@ -13,37 +14,37 @@ from bisect_rocm.outcomes.rules import load_rules
 _LONGEST = 2000  # characters read of a line, which bounds the cost of every regex
 
 _NODE = r"(?P<name>[^\s:]+::[^\s\[]+(?:\[.*?\](?=\s|$))?)"
-_PYTEST_START = re.compile(r"=+ test session starts =+$")
-_PYTEST_SECTION = re.compile(r"=+ (.+?) =+$")
-_PYTEST_HEADING = re.compile(r"_+ (?!_ )(?:ERROR at \w+ of )?(.+?) _+$")
-_PYTEST_LISTED = re.compile(
+_PYTEST_START = deferred(r"=+ test session starts =+$")
+_PYTEST_SECTION = deferred(r"=+ (.+?) =+$")
+_PYTEST_HEADING = deferred(r"_+ (?!_ )(?:ERROR at \w+ of )?(.+?) _+$")
+_PYTEST_LISTED = deferred(
     r"(?:\[gw\d+\] (?:\[[ \d%/]+\] )?)?(?:FAILED|ERROR|SUBFAIL\S*(?: ?[(\[].*?[)\]])*) "
     rf"(?:\[[\d.]+s\] )?{_NODE}(?: - (?P<message>.*)|\s*$)"
 )
-_PYTEST_BEGUN = re.compile(rf"{_NODE}(?: <- \S+)?(?: (?P<rest>.*)|$)")
-_PYTEST_RESULT = re.compile(
+_PYTEST_BEGUN = deferred(rf"{_NODE}(?: <- \S+)?(?: (?P<rest>.*)|$)")
+_PYTEST_RESULT = deferred(
     r"(?:^|\s)(?:(FAILED|ERROR)|PASSED|SKIPPED|XFAIL|XPASS|RERUN)(?: \(.*\))?(?: +\[[ \d.%/s]+\])*\s*$"
 )
-_PYTEST_END = re.compile(r"(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+?) in [\d.]+ ?s(?:econds)?\b[ \d:()=]*$")
-_PYTEST_STOPPED = re.compile(r"!+ .*(?:stopping after|Interrupt|Exit).* !+$|INTERNALERROR>|xdist: max")
-_UNCOLLECTED = re.compile(r"_+ ERROR collecting |ERROR \S+\.py(?: - |$)|ERROR: .*\(unittest\.loader\.")
+_PYTEST_END = deferred(r"(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+?) in [\d.]+ ?s(?:econds)?\b[ \d:()=]*$")
+_PYTEST_STOPPED = deferred(r"!+ .*(?:stopping after|Interrupt|Exit).* !+$|INTERNALERROR>|xdist: max")
+_UNCOLLECTED = deferred(r"_+ ERROR collecting |ERROR \S+\.py(?: - |$)|ERROR: .*\(unittest\.loader\.")
 _CASE = r"(?P<method>\w+) \((?P<owner>[\w.<>]+)\)"
-_UNITTEST_HEADING = re.compile(rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS): {_CASE}(?P<subtest> [(\[].*)?$")
-_UNITTEST_BEGUN = re.compile(rf"{_CASE}(?: \.\.\. ?(?P<rest>.*)|$)")
-_UNITTEST_RESULT = re.compile(r"(?:^|\.\.\. )(?:(FAIL|ERROR)|ok|skipped .*|expected failure)$")
-_UNITTEST_END = re.compile(r"Ran (\d+) tests? in [\d.]+s$")
-_EXCEPTION = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception|Failed)\b(?::|$)")
-_GTEST = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]*[^\s,\d][^\s,]*)(.*)")
-_GTEST_FAILURE = re.compile(r"(?:\S+|unknown file): Failure$")
-_GTEST_START = re.compile(r"\[=+\] Running \d+ test")
-_GTEST_END = re.compile(r"\[=+\] \d+ tests? from \d+ test \w+ ran")
-_CTEST_BEGUN = re.compile(r" *Start +(\d+): (.+)")
-_CTEST_RESULT = re.compile(
+_UNITTEST_HEADING = deferred(rf"(?:FAIL|ERROR|UNEXPECTED SUCCESS): {_CASE}(?P<subtest> [(\[].*)?$")
+_UNITTEST_BEGUN = deferred(rf"{_CASE}(?: \.\.\. ?(?P<rest>.*)|$)")
+_UNITTEST_RESULT = deferred(r"(?:^|\.\.\. )(?:(FAIL|ERROR)|ok|skipped .*|expected failure)$")
+_UNITTEST_END = deferred(r"Ran (\d+) tests? in [\d.]+s$")
+_EXCEPTION = deferred(r"(?:\w+\.)*\w*(?:Error|Exception|Failed)\b(?::|$)")
+_GTEST = deferred(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]*[^\s,\d][^\s,]*)(.*)")
+_GTEST_FAILURE = deferred(r"(?:\S+|unknown file): Failure$")
+_GTEST_START = deferred(r"\[=+\] Running \d+ test")
+_GTEST_END = deferred(r"\[=+\] \d+ tests? from \d+ test \w+ ran")
+_CTEST_BEGUN = deferred(r" *Start +(\d+): (.+)")
+_CTEST_RESULT = deferred(
     r" *(?:(?P<done>\d+)/(?P<all>\d+) )?Test +#(?P<number>\d+): (?P<name>.+?) \.*"
     r"(?: +Passed|\*\*\*(?P<how>.+?)|(?P<died>(?:Subprocess|Child) \w+)\*\*\*.*?) +[\d.]+ sec"
 )
-_CTEST_LISTED = re.compile(r"\s+\d+ - (.+?) \(([A-Z][\w -]+)\)(?: +[\w -]+)?$")
-_CTEST_END = re.compile(r"\d+% tests passed(?:, (\d+) tests? failed)? out of (\d+)")
+_CTEST_LISTED = deferred(r"\s+\d+ - (.+?) \(([A-Z][\w -]+)\)(?: +[\w -]+)?$")
+_CTEST_END = deferred(r"\d+% tests passed(?:, (\d+) tests? failed)? out of (\d+)")
 
 
 @dataclass

@@ -2,13 +2,15 @@
 
 import re
 
+from bisect_rocm.outcomes.deferred import deferred
+
 # Starts with a literal each, which the regex engine finds quickly in a lower-cased block.
 SPOTS = (
     re.compile(rb"nan(?:(?![a-hk-pr-z_])|(?<=[:=] nan)|(?<==nan))"),
     re.compile(rb"inf(?:inity)?(?![a-z_])"),
 )
 
-_TOKEN = re.compile(
+_TOKEN = deferred(
     r"(?:(?<![\w./\\$@<-])|(?<=\d/)(?=nan(?:\s|$)))[-+]?(?:1\.#)?(?:(?P<nan>[qs]?nan[qij]?(?:\(\w{1,18}\))?)|inf(?:inity)?)"
     r"(?=$|[\s,;|)\]}'\"!]|\.0?(?!\w)|\d{4}-\d\d-|[-+]nan|/(?:\d|nan)|%|\u2502|:\s*$"
     r"|(?-i:(?<=nan)(?:[A-Z][A-Za-z]{2}|\[|\d+/\d)))",
@@ -17,7 +19,7 @@ _TOKEN = re.compile(
 
 
 def _words(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![a-z])(?:{'|'.join(words.split())})(?:e?s)?(?![a-z])")
+    return deferred(rf"(?<![a-z])(?:{'|'.join(words.split())})(?:e?s)?(?![a-z])")
 
 
 _RESULT = _words(
@@ -38,39 +40,37 @@ _PLACEHOLDER = _words("best default fill pad padding missing sentinel expected p
 _TIMING = _words("time latency elapsed duration ms fps speed throughput bandwidth")
 _EXTREME = _words("min max minimum maximum")
 _MEASURED = _words("err error diff difference residual abs output result logit")
-_NO_DATA = re.compile(
+_NO_DATA = deferred(
     r"\[ +(?:RUN|OK|SKIPPED) +\]|::\S+ +(?:PASSED|SKIPPED|XFAIL)|\bPASSED +\S+::|\.\.\. ok$"
     r"|^\s*(?:\d+ +\| )?#\s*(?:define|if)"
     r"|\b(?:Namespace|\w*Config|\w*Arguments|\w*Args|\w*Params|Box|\w*Classifier|\w*Regressor|\w*Imputer)\("
     r"|, +count: 0\b|<\?, \?it/s"  # an average over nothing, and a progress bar before its first step
     r"|(?i:\b(?:usage|example|e\.g\.)[: ])"
 )
-_LABEL = re.compile(r"([^,;|:={(\t]{0,60}(?:\([^()]{0,30}\))?)\s*(?:[:=]|=>|->)\s*(?:\w*\()?[\s'\"]*$")
-_HAS_LABEL = re.compile(r"[:=>]\s*(?:\w*\()?[\s'\"]*$")  # far cheaper to rule out than _LABEL
-_VERB = re.compile(r"([\w ]{1,40}) (?:is|was|are|became|becomes|went|turned|diverged to|returned|of)\s+$")
-_NAME = re.compile(r"([\w/.]{1,40})(?:\[\d+\]|\([\w ]{0,12}\)|[\])'\"])?,?(?:\s+[|-]?\s*|\s*\|\s*|\s*\()$")
+_LABEL = deferred(r"([^,;|:={(\t]{0,60}(?:\([^()]{0,30}\))?)\s*(?:[:=]|=>|->)\s*(?:\w*\()?[\s'\"]*$")
+_HAS_LABEL = deferred(r"[:=>]\s*(?:\w*\()?[\s'\"]*$")  # far cheaper to rule out than _LABEL
+_VERB = deferred(r"([\w ]{1,40}) (?:is|was|are|became|becomes|went|turned|diverged to|returned|of)\s+$")
+_NAME = deferred(r"([\w/.]{1,40})(?:\[\d+\]|\([\w ]{0,12}\)|[\])'\"])?,?(?:\s+[|-]?\s*|\s*\|\s*|\s*\()$")
 _NUMBER = r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?%?|nan|inf)"
-_IN_LIST = re.compile(
-    rf"(?:(?:^|[\s=:(])\[+|(?:tensor|array)\(|(?:^|[\s\[(,]){_NUMBER},|\.\.\.,?|\[\d+\])\s*$"
-)
-_IN_ROW = re.compile(rf"(?:^|(?:^|[\s\[,|]){_NUMBER}(?=[\s|]))[\s|]*$")
-_ROW_GOES_ON = re.compile(rf"\s*(?:$|[\]|]|,\s*(?:$|\[)|,?\s*{_NUMBER}(?![a-z])|,?\s*\.\.\.)")
-_VALUE_ENDS = re.compile(
+_IN_LIST = deferred(rf"(?:(?:^|[\s=:(])\[+|(?:tensor|array)\(|(?:^|[\s\[(,]){_NUMBER},|\.\.\.,?|\[\d+\])\s*$")
+_IN_ROW = deferred(rf"(?:^|(?:^|[\s\[,|]){_NUMBER}(?=[\s|]))[\s|]*$")
+_ROW_GOES_ON = deferred(rf"\s*(?:$|[\]|]|,\s*(?:$|\[)|,?\s*{_NUMBER}(?![a-z])|,?\s*\.\.\.)")
+_VALUE_ENDS = deferred(
     r"\s*(?:$|[^\sa-z:=]|[\w/.]+(?: \w+)?\s*[:=]|\w+ [-+]?\d|(?:at|in|on|vs|expected|but)\b)"
 )
-_IS_RATE = re.compile(r"\s*(?:%|[mun]?s\b|sec|tokens? per|\S{1,10}/s|[gtm]flop|fps|db\b)")
-_IS_INTERVAL = re.compile(r"[\[(]\s*(?:-inf|-?[\d.]+)\s*,\s*\+?inf\s*[\])]")
-_IMPROVES = re.compile(r"\s*(?:-+>|=>|\u2192|to )\s*-?\d")
+_IS_RATE = deferred(r"\s*(?:%|[mun]?s\b|sec|tokens? per|\S{1,10}/s|[gtm]flop|fps|db\b)")
+_IS_INTERVAL = deferred(r"[\[(]\s*(?:-inf|-?[\d.]+)\s*,\s*\+?inf\s*[\])]")
+_IMPROVES = deferred(r"\s*(?:-+>|=>|\u2192|to )\s*-?\d")
 _COMPARED = r"(?:!=|==|vs\.?|<=?|>=?)"
-_AFTER_NUMBER = re.compile(rf"\d\)?\s*{_COMPARED}\s*$")
-_BEFORE_NUMBER = re.compile(rf"\s*{_COMPARED}\s*{_NUMBER}(?![a-z])")
-_TUPLE = re.compile(rf"\s*,\s*{_NUMBER}\s*[,)]")
-_AVERAGED = re.compile(r"[a-z][:=]? ?[-+]?\d*\.\d+ ?\($")  # a meter prints "latest (average)"
-_CSV_GOES_ON = re.compile(rf", ?{_NUMBER}(?:,|$)")
-_CELL = re.compile(r"[-+(]?\d[\d.,/:e+-]*[a-z%]?\)?,?|-?nan,?")
-_NAN_CELL = re.compile(r"(?<![^\s|,;\u2502])[-+]?nan(?![^\s|,;\u2502])", re.IGNORECASE)
-_BORDERS = [re.compile(border) for border in (r"\s*[|\u2502]\s*", r"[,;](?! )", r"\s{2,}|\t", r"\s+")]
-_HAS_DIGIT = re.compile(r"\d")
+_AFTER_NUMBER = deferred(rf"\d\)?\s*{_COMPARED}\s*$")
+_BEFORE_NUMBER = deferred(rf"\s*{_COMPARED}\s*{_NUMBER}(?![a-z])")
+_TUPLE = deferred(rf"\s*,\s*{_NUMBER}\s*[,)]")
+_AVERAGED = deferred(r"[a-z][:=]? ?[-+]?\d*\.\d+ ?\($")  # a meter prints "latest (average)"
+_CSV_GOES_ON = deferred(rf", ?{_NUMBER}(?:,|$)")
+_CELL = deferred(r"[-+(]?\d[\d.,/:e+-]*[a-z%]?\)?,?|-?nan,?")
+_NAN_CELL = deferred(r"(?<![^\s|,;\u2502])[-+]?nan(?![^\s|,;\u2502])", re.IGNORECASE)
+_BORDERS = [deferred(border) for border in (r"\s*[|\u2502]\s*", r"[,;](?! )", r"\s{2,}|\t", r"\s+")]
+_HAS_DIGIT = deferred(r"\d")
 _HEADING = _words("info note debug warning warn test testing check checking running case subtest features?")
 _CONDITION = _words("if whether when unless no not none never nor check checking ensure verify that")
 
