@@ -133,7 +133,7 @@ def _stopped(seen: DecidingLines, timed_out: bool, oom_killed: bool | None) -> O
 def _killed(seen: DecidingLines, oom_killed: bool | None) -> Outcome | None:
     if seen.exit_code == 137 and oom_killed is None:
         return seen.stated("sigkill")
-    return None
+    return seen.killed_child() if oom_killed is None else None
 
 
 def _crash(seen: DecidingLines) -> Outcome | None:

@@ -1,11 +1,13 @@
 """Picks, for one outcome, the line of a log that best shows it."""
 
 import re
+from bisect import bisect_right
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 from bisect_rocm.outcomes.baseline import Baseline
+from bisect_rocm.outcomes.child_status import KILLED, child_status
 from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import footer_lines, split_rank
 from bisect_rocm.outcomes.message_rule import rule_of
@@ -45,7 +47,22 @@ class DecidingLines:
                 continue
             if hit := self._anywhere(rule) or self._at_end(rule):
                 return self.outcome(rule.id, hit)
-        return self.by_status(name)
+        return self.by_status(name) or self._by_child(name)
+
+    def _by_child(self, name: str) -> Outcome | None:
+        for rule in self._rules.by_id.values():
+            if rule.outcome == name and name in ("segfault", "abort"):
+                for status in filter(self._children.__contains__, rule.exit_codes):
+                    return self.outcome(rule.id, self._hit_at(self._children[status]))
+        return None
+
+    def killed_child(self) -> Outcome | None:
+        """Find a child that got SIGKILL, unless its launcher sent that because another had failed."""
+        if KILLED not in self._children or self.find("error") or self.find("build_error"):
+            return None
+        if self.find("environment") or any(search(self._rules.gave_status, line) for line in self.scan.tail):
+            return None
+        return self.outcome("sigkill", self._hit_at(self._children[KILLED]))
 
     def by_status(self, name: str) -> Outcome | None:
         for rule in self._rules.by_id.values():
@@ -107,8 +124,8 @@ class DecidingLines:
 
     def printed(self, rule_id: str, hit: Hit) -> Outcome:
         """Return a printed error as the outcome that it would be if the run had ended with it."""
-        rule = rule_of(hit.line) if rule_id == "printed-error" else None
-        if rule is None:
+        rule = rule_of(hit.line)
+        if rule is None or (rule_id != "printed-error" and rule.outcome != "nan"):
             return self.outcome(rule_id, hit)
         return self.outcome(rule.id, replace(hit, match=rule.match(hit.line)))
 
@@ -185,12 +202,51 @@ class DecidingLines:
         recent = (index for index in reversed(self._own) if not search(rules.aftermath, tail[index]))
         for index in islice(recent, within):
             line = tail[index]
-            if search(rules.fatal, line) and not search(rules.not_fatal, line) and self._is_news(line):
+            if self._complains(index) and not self._went_round(index) and not self._ran_past(index):
                 return self._hit_at(index)
             # The run outlived what came before. Not so at a plain exit, which prints buffered lines last.
             if crashed and search(rules.progress, line):
                 break
         return None
+
+    def _complains(self, index: int) -> bool:
+        rules, line = self._rules, self.scan.tail[index]
+        return bool(search(rules.fatal, line)) and not search(rules.not_fatal, line) and self._is_news(line)
+
+    def _went_round(self, index: int) -> bool:
+        """Say whether the program said, on this line or the next, that it goes on, and then did so."""
+        if not any(search(self._rules.goes_on, line) for line in self.scan.tail[index : index + 2]):
+            return False
+        closing = closing_shapes(self.scan.tail, self._baseline)
+        later = (line for line in self.scan.tail[index + 1 :] if shape_of(line) not in closing)
+        return bool(self._steps_after(index)) or any(map(self._baseline.prints, later))
+
+    def _ran_past(self, index: int) -> bool:
+        """Say whether steps stand on both sides of this line, and the run then got to the good end's end.
+
+        Steps after it alone show nothing, since buffered output comes out after a last message.
+        """
+        steps, tail, good = self._steps_after(-1), self.scan.tail, self._baseline.scan.tail
+        if not (steps and good and steps[0] < index < steps[-1]) or search(self._rules.progress, good[-1]):
+            return False
+        end = shape_of(good[-1])
+        return end in map(shape_of, tail[steps[-1] :]) and end not in closing_shapes(tail, self._baseline)
+
+    def _gave_way(self, index: int) -> bool:
+        """Say whether the run took further steps after this error, and then complained of something else."""
+        steps = self._steps_after(index)
+        if not steps[1:] or self._steps_after(-1)[0] > index:
+            return False
+        return any(self._complains(later) for later in self._own[-_LAST_WORDS:] if later > steps[-1])
+
+    def _steps_after(self, index: int) -> list[int]:
+        # Under a launcher, the other ranks go on after one has died.
+        return [] if self._footer else self._steps[bisect_right(self._steps, index) :]
+
+    @cached_property
+    def _steps(self) -> list[int]:
+        rules, lines = self._rules, enumerate(self.scan.tail)
+        return [i for i, line in lines if search(rules.progress, line) and not self._complains(i)]
 
     def stated(self, rule_id: str, signature: str = "") -> Outcome:
         """Return an outcome that no line decides."""
@@ -228,6 +284,10 @@ class DecidingLines:
             if (match := rule.match(tail[index])) and self._is_news(tail[index]):
                 if rule.outcome == "environment" and self._outlived(index):
                     return None
+                if rule.outcome in ("error", "oom") and self._went_round(index):
+                    continue
+                if rule.id in ("exception", "api-error") and self._gave_way(index):
+                    continue
                 return self._hit_at(index, self._detail(rule, match, index))
         return None
 
@@ -260,6 +320,13 @@ class DecidingLines:
     def _said(self) -> list[int]:
         """The lines at the end that could name the cause of a failure."""
         return [i for i, line in enumerate(self.scan.tail) if not search(self._rules.harmless, line)]
+
+    @cached_property
+    def _children(self) -> dict[int, int]:
+        """The statuses of the children that a signal ended in a failed run, each with its last line."""
+        tail = self.scan.tail
+        said = self._said if self.exit_code != 0 else ()
+        return {status: i for i in said if (status := child_status(tail[i])) and self._is_news(tail[i])}
 
     @cached_property
     def _footer(self) -> set[int]:

@@ -6,9 +6,12 @@ from dataclasses import replace
 from bisect_rocm.outcomes.baseline import Baseline
 from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.launchers import footer_lines, split_rank
+from bisect_rocm.outcomes.measured_error import WORSE, measure
 from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.rules import Rule, load_rules
-from bisect_rocm.outcomes.scan import Hit, Scan
+from bisect_rocm.outcomes.scan import TABLES, Hit, Scan
+from bisect_rocm.outcomes.signature import shape_of
+from bisect_rocm.outcomes.tables import statements
 
 _RECOVERY = 2  # lines before and after an error in which a program may say that it goes on
 _EXCEPTION = deferred(r"(?:\w+\.)*\w*(?:Error|Exception)\b")
@@ -25,7 +28,20 @@ def signs_of_failure(found: Scan, baseline: Baseline) -> dict[str, list[Hit]]:
                     rule, hit, found.tail
                 ):
                     signs.setdefault(rule.id, []).append(hit)
-    return signs
+    # Numbers speak only for a program that gives no other sign.
+    measured = [hit for hit in signs.pop("measured-error", ()) if _is_far_worse(hit, baseline)]
+    return signs or ({"measured-error": measured} if measured else {})
+
+
+def _is_far_worse(hit: Hit, baseline: Baseline) -> bool:
+    """Say whether an error dwarfs those that the good end prints in its place, and has not just crept up."""
+    shape, patterns = shape_of(hit.line), load_rules().by_id["measured-error"].patterns
+    end = baseline.scan.tail[-TABLES:]
+    alike = {line for line in (*end, baseline.lines.get(shape, "")) if shape_of(line) == shape}
+    # A row of a table means something only under its heading.
+    alike |= {text for _, index, text in statements(end) if end[index] in alike}
+    usual = [measure(each) for line in alike for pattern in patterns for each in pattern.matches(line)]
+    return hit.match is not None and measure(hit.match) > WORSE * max(usual, default=0)
 
 
 def until_death(found: Scan, baseline: Baseline, signs: dict[str, list[Hit]]) -> Scan | None:

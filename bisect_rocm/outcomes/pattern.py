@@ -42,6 +42,9 @@ class Pattern:
                 return self.regex.search(line)
         return None
 
+    def matches(self, line: str) -> Iterator[re.Match[str]]:
+        return self.regex.finditer(line) if self.search(line, line.lower()) else iter(())
+
 
 def search(patterns: tuple[Pattern, ...], line: str) -> re.Match[str] | None:
     lower = line.lower()

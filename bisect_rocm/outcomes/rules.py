@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from bisect_rocm.outcomes.measured_error import is_large
 from bisect_rocm.outcomes.pattern import Pattern, search
 
 _WORD = re.compile(r"<<(\w+)>>")
@@ -30,11 +31,16 @@ class Rule:
     anywhere: bool = False
     warning: bool = False
     despite_status: bool = False
+    measured: bool = False
     first: bool = False
     vague: bool = False
 
     def match(self, line: str) -> re.Match[str] | None:
-        match = search(self.patterns, line)
+        if self.measured:
+            matches = (each for pattern in self.patterns for each in pattern.matches(line))
+            match = next(filter(is_large, matches), None)
+        else:
+            match = search(self.patterns, line)
         return None if match is None or search(self.unless, line) else match
 
 
@@ -49,9 +55,11 @@ class Rules:
     not_fatal: tuple[Pattern, ...]
     progress: tuple[Pattern, ...]
     launcher: tuple[Pattern, ...]
+    gave_status: tuple[Pattern, ...]
     incidental: tuple[Pattern, ...]
     generic: tuple[Pattern, ...]
     tally: tuple[Pattern, ...]
+    goes_on: tuple[Pattern, ...]
     recovery: tuple[Pattern, ...]
     all_passed: tuple[Pattern, ...]
 

@@ -13,6 +13,8 @@
 #   warning       does not count if the good end prints the line too (needs `anywhere`)
 #   despite_status  a sign of failure in a run that no other rule explains (needs `anywhere`). It does not count
 #                 if the good end shows it too, or if the program overcame it.
+#   measured      a match counts only if its numbers show a large error. measured_error.py weighs the groups `error`
+#                 (alone or with `limit`), `relative`, and `got` with `wanted`.
 #   first         take the first matching line, not the last
 #   vague         names no cause, so the loaded binaries are checked for missing GPU code
 
@@ -26,7 +28,17 @@ words:
   start: '^(?:[\W\d]|(?<=\d)[TZ]|INFO|WARN(?:ING)?|DEBUG|NOTICE|ERROR|FATAL|root|__main__){0,80}(?:[\w.:\[\] -]{1,60}(?:\]|INFO|WARNING)[ :|>-]{0,8})?'
   result: 'loss(?:es)?|cost|grad(?:ient)?s?|norm|outputs?|results?|logits?|tensors?|weights?|activations?|values?|residuals?|energy|forces?|scores?|predictions?|latents?|embeddings?|solution|sum'
   check: 'tests?|testing|self-?test|checks?|verif(?:y|ication)|validation|comparison|correctness|accuracy|allclose|checksum|assertion'
-  answer: 'result|output|answer|checksum|solution|sum|logit|gradient'
+  answer: 'result|output|answer|checksum|solution|sum|logit|gradient|tensor|array|matrix|matrices|buffer|value|element|data'
+  items: 'tests|cases|checks|elements|values|results|entries|items|pixels|bytes|words|rows|outputs'
+  faults: 'fail(?:ed|ing|ures|s)?|errors|errs|mismatch(?:es|ed)?|miscompares?|wrong|incorrect'
+  unequal: 'differs?|disagrees?|(?:do|does|did) ?n.?o?t (?:match|agree)|(?:is|are|was|were) different|not (?:equal|close|the same|identical|within)'
+  work: 'inference|training|generation|execution|sampling|decod(?:e|ing)|render(?:ing)?|benchmark|simulation|computation|forward|backward|kernel|evaluation'
+  process: 'process|proc|worker|child|rank|subprocess|runner|job|task|command|program|container|engine|enginecore|server|backend'
+  call: '(?-i:\b(?:hip|cl|cuda|miopen|[nr]ccl)(?!Error|Success|Status)(?:blas|fft|sparse|solver|rtc)?[A-Z][a-z]\w+|\b(?:roc(?:blas|fft|sparse|solver|rand)|hsa)_(?!status)\w+)(?:\(.{0,80}\))?'
+  status: '(?-i:hipError[A-Z]|HSA_STATUS_ERROR|CL_(?:INVALID|OUT_OF|MEM_OBJECT|BUILD_PROGRAM)|\w+_STATUS_(?!SUCCESS)[A-Z]|miopenStatus(?!Success)|roc\w+_status_(?!success))'
+  compiler: '(?:amd)?[cf]lang(?:\+\+)?(?:-\w+)*|hipcc|hipfc|g?cc|[gc]\+\+|cc1\w*|collect2|llc|llvm-\w+|opt'
+  number: '[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?!\w|\.\d)'
+  is: '[\s:="'']{1,20}(?:(?:is|was|of) )?(?:tensor\()?'
   nan: 'nans?|non-?finite|not finite|not a number'
 
 # Lines that never name the cause of a failure.
@@ -74,6 +86,10 @@ launcher:
   - 'Process completed with exit code|^ERROR: Job failed: |^(?:command terminated with exit code|exit status) \d+$'
   - '^\S+: exit \d+ \([\d.]+ seconds\)|^\s*evaluation failed :\(|^ERROR: InvocationError'
 
+# A launcher's word that a rank ended by itself, after which it kills the others.
+gave_status:
+  - 'MPI_Abort|Exited with exit code|Exit code: +[1-8]$|exited with non-zero status'
+
 # What an unknown program's last message looks like, and progress lines that only resemble one.
 fatal:
   - '^:0:.{0,200} us: '  # the HIP runtime logs at level 0 only what it aborts on
@@ -91,6 +107,9 @@ progress:
 tally:
   - '\d (?:\w+ )?(?:tests?(?:\(s\))?|checks?|cases?) (?:have |has )?(?:failed|passed)|^\W*(?:some|not all|there were) .*(?:fail|passed)'
   - '(?:^|[\s,(])\d+ fail(?:ed|ures?)\b(?:\W*$|,| out of| of\b| tests?)|\bfail(?:ed|ures)(?: tests)?\s*[:=]\s*\d+\s*(?:$|[,/]|of\b)'
+# A program's word that it goes on after a complaint.
+goes_on:
+  - '\b(?:skipping|retrying|will (?:retry|try)|trying (?:again|with)|fall(?:ing|s)? ?back|ignoring|continuing|proceeding|reducing|disabling|recovered)\b'
 # A program's word that it got round an error, and its last word that all was well.
 recovery:
   - '\b(?:ignor(?:ed|ing)|retry\w*|trying (?:again|with)|fall(?:ing|s)? ?back|skipping|continuing|proceeding|instead|another|optional|harmless|non-?fatal|disabl(?:ed|ing)|as expected|expected (?:error|exception|failure)|recovered)\b'
@@ -297,6 +316,8 @@ rules:
       - '\b(?:using|installing|running|loaded) (?:the |a )?CPU[ -](?:only|version|build)\b'
       - '\bno <<gpu>>(?: or <<gpu>>)?(?: [\d.+]+)? (?:support|acceleration|hardware) (?:is |was )?<<found>>'
       - '\b(?:ROCm|HIP|HSA|OpenCL)\W+no (?:agents?|devices?|GPUs?) (?:was |were )?<<found>>'
+      - '\b(?:no|none of the) (?:<<kind>> ){0,3}(?:devices?|GPUs?) (?:(?:can|could) be used|left|(?:is|are) (?:usable|supported))\b(?! (?:for|to|as|by|with)\b)'
+      - '\b(?:there (?:is|are)|found|detected) no (?:<<kind>> ){1,3}(?:devices?|GPUs?)\s*(?:$|[.!,;])'
       - 'compiled without (?:GPU|ROCm|HIP) support'
       - 'CL_DEVICE_TYPE_GPU\W+No devices found'
     unless: *one-part
@@ -339,7 +360,6 @@ rules:
       - 'clGet(?:Device|Platform)IDs.{0,20}(?:\(-1(?:001)?\)|NOT_FOUND)'
       - 'Unable to initialize backend .(?:rocm|gpu)'
       - 'Failed to infer device type'
-      - '\bno (?:\w+ ){0,2}(?:GPU|device|OpenCL platform)s? (?:\w+ )?(?:found|available|detected)'
       - '\b(?:could not|cannot|can.t|failed to|unable to) (?:find|detect) (?:any|an?) (?:\w+ ){0,2}(?:GPU|device)s?\b(?! (?:function|library|code|kernel))'
       - 'hipErrorInsufficientDriver'
       - 'is not (?:a )?member of "(?:video|render)" group'
@@ -358,6 +378,7 @@ rules:
       - '\bhipGetDeviceCount\b.{0,40}(?:fail|error)'
       - '\bhsa_?init\b.{0,40}(?:fail|error)'
       - '\bPLATFORM_NOT_FOUND_KHR'
+    unless: ['(?:^|[\s/])<<compiler>>: |\.\w+:\d+:\d+: (?:fatal )?error: ']
     explanation: The program could not open a GPU.
     hint: Run `bisect-rocm doctor`, and check that the framework is a ROCm build.
 
@@ -375,10 +396,9 @@ rules:
       - '\boom[-_]kill'
       - 'Killed signal terminated program'
       - 'CL_OUT_OF_HOST_MEMORY'
-      - 'failed \(exitcode: -9\)'
       - '(?:^|: line \d+: +\d+ )Killed(?:\s*$|\s{2,})'
       - '\bOOMKilled\b(?!\W+false)'
-      - 'killed by signal: Killed|died with <Signals\.SIGKILL|exited on signal 9\b'
+      - 'killed by signal: Killed|died with <Signals\.SIGKILL|exited on signal 9\b|failed \(exitcode: -9\)'
     explanation: The host ran out of memory.
     hint: Free some memory, or make the reproducer smaller.
   - id: device-oom
@@ -445,16 +465,12 @@ rules:
     vague: true
     signature: Segmentation fault
     patterns:
-      - '\bexit(?:ed with)? ?code\W{1,3}(?:-11|139)\b'
       - '\b(?:signal:?|caught|encountered|Exception:) (?:11\b|segmentation|segfault)'
       - '\bsegfault at [0-9a-f]+ ip'
       - '(?:exit status|Exception) 0xc0000005'
-      - 'make(?:\[\d+\])?: \*\*\* .*(?:Error 139|Segmentation fault)'
       - '\*\*\*Exception: SegFault|\d - \S+ \(SEGFAULT\)'
-      - 'task \d+: Segmentation fault|killed by signal: Segmentation'
       - 'terminated by signal SIGSEGV|Segfault encountered|SIGSEGV, segmentation fault|Segmentation fault - invalid memory'
       - 'general protection (?:fault )?ip:'
-      - '(?:return ?code|exit status)\W{1,3}(?:-11|139)\b'
       - '\bSIGSEGV\W+segmentation (?:fault|violation)|Uncaught SIGSEGV'
     unless: *compiler-died
     explanation: A process of the run touched host memory that it does not own.
@@ -535,9 +551,7 @@ rules:
     signature: Aborted
     patterns:
       - '^Aborted\s*$'
-      - '\b(?:exit(?:ed with)? ?code\W{1,3}(?:-6|134)\b|signal: aborted|Subprocess aborted)'
-      - 'make(?:\[\d+\])?: \*\*\* .*(?:Error 134|Aborted)'
-      - '\bsignal 6\b|task \d+: Aborted|(?:return ?code|exit status)\W{1,3}(?:-6|134)\b'
+      - '\b(?:signal: aborted|Subprocess aborted)'
     explanation: A process of the run aborted.
     hint: Rerun with AMD_LOG_LEVEL=3, or get a backtrace with gdb.
   - id: sigabrt
@@ -563,7 +577,7 @@ rules:
       - '(?P<sig>error in backend: .+)'
       - '(?P<sig>undefined reference to .+)'
       - '\b(?:ld|lld|lld-link|ld\.\w+): (?P<sig>(?:error:|cannot find) .+)'
-      - '(?:^|[\s/])(?:(?:amd)?clang(?:\+\+)?(?:-\d+)?|hipcc|g?cc|[gc]\+\+|cc1\w*|collect2|llc|llvm-\w+|opt): (?P<sig>(?:fatal |internal compiler )?error: .+)'
+      - '(?:^|[\s/])<<compiler>>: (?P<sig>(?:fatal |internal compiler )?error: .+)'
       - '\bCMake Error\b'
       - '\.\w{1,4}"?[:(][\d:,]+\): (?P<sig>(?:fatal )?error(?: \w+)?: (?!in ").+)'
       - '(?:^|/)(?:ld|ld\.\w+|lld): (?!warning)(?P<sig>.*(?:symbol|relocation|multiple definition|final link|DSO).*)'
@@ -699,6 +713,8 @@ rules:
       - '\bnan location mismatch'
       - 'Tensor had (?:NaN|Inf)'
       - '(?:\b|_)<<result>>(?: [\w.]+)? (?:is|are|was|were|became|becomes|went|turned|has become) (?:all |either )?(?:(?:inf|infinite|infinity) or )?(?:<<nan>>|infinite)\b(?![-_])'
+      - '(?:\b(?:all|only|full of|became|becomes)|\w (?:is|are)) nans?\s*(?:$|[.!,;)(]|(?:at|in|on|after|for)\b)|(?:^\W*|[:,\]] )nans? (?:in|at|on|among) (?:\w+ ){1,3}[#(\[]?\d'
+      - '\bnans?[ _](?:ratio|fraction|rate|percent\w*)\W{1,3}(?:0\.0*)?[1-9]'
       - '(?<![-\w])(?:nans?|infs?|infinity|non-?finite)(?:(?: or | and |/)(?:infs?|infinity|nans?))? (?:values? )?(?:(?:detected|found|encountered) )?in (?:the )?(?:\w+ ){0,2}<<result>>\b'
       - '\b(?:detected|found|encountered|got) (?:an? |[1-9]\d* )?(?:inf|infinite|non-?finite)(?: <<result>>| in\b|\W*$)'
       - '(?<![\w.])[1-9]\d*(?:/\d+)? (?:nans|nan (?:values|elements|entries))\b'
@@ -710,7 +726,7 @@ rules:
     unless:
       - '\b(?:no|not|never|without|none|zero|if|whether|when|check(?:s|ing)? (?:for|that)|may|might|could|can|will|should|replac\w+|ignor\w+|test(?:s|ing)? for|allow\w*|avoid\w*|prevent\w*|handl\w+)\b.{0,50}(?:nan|\binfs?\b|infinit|non-finite)'
       - '(?:nans?|inf)\b.{0,60}\b(?:will be|as expected|(?:is|are) (?:expected|normal|ignored|allowed))'
-      - '(?<![\d.])0 nan'
+      - '(?<![\d.])0 nan|\b(?:fill|default|missing|padding|sentinel|best)\b.{0,20} (?:is|are) nan'
       - '(?:nans?|infs?|detected|found|encountered|values|outputs?|results?)["'']?\s*[:=?]\s*(?:tensor\()?(?:False|0|no|none)\b(?!.*\bTrue\b)'
       - '(?:equal|allow|skip|ignore|check|filter|detect|disable|replace|propagate|remove|mask|stop|terminate|raise|error|supports?)\w*[_ -]nan'
       - '\b(?:nan (?:check|support|handling|test)|(?-i:PASSED|RUN|OK)\b)'
@@ -724,7 +740,7 @@ rules:
     outcome: nan
     signature: *nan
     patterns:
-      - '(?:error|exception|fatal|assert\w*|abort\w*|stopping|exiting)\b.{0,200}(?<![-\w/.])(?:<<nan>>|infs? or|must be finite)\b(?![-_/=]|\.\w)'
+      - '(?:error|exception|fatal|failed|assert\w*|abort\w*|stopping|exiting)\b.{0,200}(?<![-\w/.])(?:<<nan>>|infs? or|must be finite)\b(?![-_/=]|\.\w)'
       - '(?<![-\w/.])<<nan>>\b(?![-_/=]).{0,100}\b(?:abort|stopp|exit|terminat)ing'
       - '(?:error|assert)\w*\b.{0,100}\bis(?:nan|finite)\('
       - 'NanLossDuringTraining'
@@ -838,20 +854,22 @@ rules:
       - '(?:^|[\s:=|\[(.,*])(?-i:FAIL(?:ED|URE)?|FAULTY|MISMATCH|INCORRECT|WRONG|NOT OK|NOT PASSED|UNSUCCESSFUL)(?:[\s!.|\])*,]*$|[\])]| +[(\[|-]|!|: | (?:at|with|in|on|for)\b)'
       - '^\W*(?-i:FAIL(?:ED|URE)?)\s+(?!TO\b|to\b)\S'
       - '(?:\.\.\.|\d\)?\s|\b(?:status|results?|verdict|outcome)\W)\W{0,12}(?:fail(?:ed|ure)?|incorrect|wrong|mismatch)[!.|\s]*$'
+      - '(?:\.\.\. ?|\b(?:status|result|verdict|<<check>>): +)error[!.\s]*$|^(?!.*(?:load|prob|try|init|lock))[\w ()=,-]{1,50}(?::| ->) +failed[!.]*$|\bbug (?:is |was )?(?:reproduced|detected|confirmed)'
       - '^\W*(?:fail(?:ed|ure)?|mismatch|incorrect)[!.*\s]*$|^not ok \d|^\W*(?:mismatch:|differences? found)|\bnot all (?:tests|checks) passed'
-      - '(?<![\w./])(\d+) ?(?:/|of|out of) ?(?!\1\b)\d+ (?:tests|checks) passed\W*$|\btests?\b.{0,30}[^\w.][1-9]\d* failures?\W*$'
-      - '\b(?:does|did) not (?:validate|verify)\b|\bnon-?matching\b.{0,80}: [1-9]\d*\s*$|\b[1-9]\d* errors (?:found|detected)\b'
+      - '(?<![\w./])(\d+) ?(?:/|of|out of) ?(?!\1\b)\d+ (?:tests|checks|cases) passed\W*$|\bpassed:? (\d+) ?(?:/|of|out of) ?(?!\2\b)\d+(?: tests| checks| cases)?\W*$|\btests?\b.{0,30}[^\w.][1-9]\d* failures?\W*$'
+      - '\b(?:does|did) not (?:validate|verify)\b|\bnon-?matching\b.{0,80}: [1-9]\d*\s*$'
       - '(?<![\w./:-])[1-9]\d*(?: ?(?:/|of|out of) ?\d+)? (?:\w+ )?(?:tests?(?:\(s\))?|checks?|cases?|examples?|comparisons?) (?:have |has )?failed'
       - '\bpass(?:ed|es)?\b.{0,40}[^\w.][1-9]\d* fail(?:ed|ures?)\b(?!\s*[:=])|(?<![\w.])[1-9]\d* failed\W+\d+ passed'
-      - '(?:^\W*|[,|;] *|\d +|\b(?:tests?|total|of|cases) )(?:fail(?:ed|ures|s)?|mismatch(?:es)?|miscompares?|wrong)(?: (?:tests|cases|elements|values|results|count))?\s*[:=]\s*[1-9]\d*(?![\w.])'
-      - '(?:^\W*|\b(?:total|of|found|with) )errors(?: found)?\s*[:=]\s*[1-9]\d*\s*$|\b(?:found|with|were|detected|total of) [1-9]\d* errors\b|^\W*[1-9]\d* errors(?: (?:found|detected))?[!.]*$'
-      - '(?<![\w.])[1-9]\d* (?:mismatch(?:es|ed|ing)|miscompares|(?:wrong|incorrect) (?:values|elements|results|entries)|(?:values|elements|entries) (?:differ|are wrong|are incorrect))'
-      - '\b(?:<<answer>>)s?(?: \w+){0,3} (?:differs?|(?:do|does|did) ?n.?o?t (?:match|agree)|mismatch(?:ed)?|(?:is|are|was|were) (?:incorrect|wrong|different)|not (?:correct|equal|close|the same|identical|within))\b'
-      - '\b(?:incorrect|wrong|invalid|unexpected) (?:results?|answers?|checksum|sum)\b'
-      - '\bmismatch(?:ed|es)? (?:at|found|detected|elements|in (?:element|index|row|<<answer>>))\b'
+      - '(?:^\W*|[,|;:(\]] *|\d +|\b(?:tests?|total|of|cases|num|n|found|with)[ _])(?:<<faults>>(?:[ _](?:<<items>>|count|found))?|(?:error|failure)[ _]count|(?:bad|corrupt(?:ed)?|different|differing)[ _]<<items>>)["'']?\s*[:=]\s*[1-9]\d*(?![\w.])'
+      - '(?:^\W*|[:,()] ?|\b(?:found|with|were|detected|total of|had|has) )[1-9]\d* (?:\w+ )?errors\s*(?:$|[^\w\s]|(?:found|detected|in|out of|of)\b)|\b[1-9]\d* (?:errors (?:found|detected)|(?:sequential|consecutive) errors)\b|^\W*errors? (?:found|detected)\W'
+      - '(?<![\w.])(?:[1-9]\d*(?:\.\d+%)?|0\.0*[1-9]\d*%)%? (?:mismatch(?:es|ed|ing)|miscompares|differences|(?:wrong|incorrect|bad|corrupt(?:ed)?) <<items>>|(?:of )?<<items>> (?:wrong|incorrect))'
+      - '\b<<answer>>s?(?: \w+){0,3} (?:<<unequal>>|mismatch(?:ed)?|not correct|out of tolerance|(?:is|are|was|were) (?:incorrect|wrong|corrupt(?:ed)?|garbage))\b'
+      - '^\W*[\w .-]{1,30} and [\w .-]{1,30} <<unequal>>[!.]*$|\b(?:result|answer|checksum)s? (?:is|are) invalid'
+      - '\b(?:incorrect|wrong|invalid|unexpected) (?:results?|answers?|checksum|sum)\b|\b(?:incorrect|wrong|garbage|corrupt(?:ed)?) (?:outputs?|values?)\b(?! (?:for|of|type|format|shape|size|dir))'
+      - '\bmismatch(?:ed|es)? (?:at|found|detected|elements|in (?:index|row|<<answer>>))\b|\b(?:found|detected) (?:an? )?mismatch|\b(?:large|significant|huge) (?:numerical )?(?:differences?|discrepanc\w+|errors?|mismatch)(?: detected| found| observed|!|\s*\*)'
       - '(?<!max )(?<!maximum )(?<!largest )(?<!worst )(?<!abs )(?<!rel )\b(?:error|wrong|differs?|difference) at (?:index|element|position|i ?=|\[?\(?\d+[\]):,])'
       - '\bexpected\W{1,3}-?\d\S*\W+(?:but )(?:got|found|was)\W{1,3}-?\d|\d,? (?:but )?should (?:be|have been) -?\d'
-      - '\b(?:allclose|all close|match(?:es)?|correct(?:ness)?|passed|pass|results? (?:equal|ok))(?:\(.{0,60}\))?["'']?\s*[:=?]\s*(?:tensor\()?False\b'
+      - '\b(?:allclose|all close|match(?:es)?|correct(?:ness)?|passed|pass|verified|success|identical|met|<<answer>>s? (?:are )?(?:equal|close|ok|valid))(?:\(.{0,60}\))?["'']?\s*[:=?]\s*(?:tensor\()?(?:False\b|no\W*$)'
       - '\b(?:Tensor-likes|Scalars|Arrays|Tensors) are not (?:almost )?(?:close|equal)|Not equal to tolerance'
       - '\b(?:error|difference|diff|residual|deviation)\b.{0,40}(?:exceeds|exceeded|above|(?:larger|greater) than|outside) (?:the )?(?:\w+ )?(?:tolerance|threshold)|\berror (?:is )?too (?:large|high|big)'
       - '\b(?:solver?|solution|simulation|iteration|training|loss) (?:has )?(?:diverged|did not converge)'
@@ -860,13 +878,36 @@ rules:
     unless:
       - &excused '\b(?:expected(?:ly)? (?:to )?(?:fail|error|exception)\w*|as expected|xfail|known (?:failure|issue)|if|whether|unless|may|might|would|will be|in case|retry\w*|falling back|fall ?back|ignor\w+|skipp(?:ing)|continuing|proceeding|optional|harmless|benign|non-?fatal|instead|another|disabl\w+|TODO)\b'
       - &low-level '^(?!.*(?-i:ERROR|FAIL|Error:))(?:.{0,100}?(?:\b(?-i:DEBUG|WARN|TRACE)\b|warning\b|\bnote:|NCCL INFO))|^(?:[\d:. -]{10,40} [IW] |\[?[IW]\d{4})'
-      - &listing '^\s*(?:--?[a-z][\w-]*[ =,]|(?:\d+ +\| +)?(?:raise|except|assert|return|print\w*|def|echo|std::)\b|\S -> |\+ )|\w\(f?["'']'
+      - &listing '^\s*(?:--?[a-z][\w-]*[ =,]|(?:\d+ +\| +)?(?:raise|except|assert|return|print\w*|def|echo|std::)\b|\S -> |\+ )|\w(?<!Error)\(f?["'']'
       - '^(?!.*(?<![\w./])(?<!of )[1-9]\d* (?:\w+ )?fail)(?!.*\w (?<!, )(?<!and )0 \w+ fail)(?!.*fail\w*\s*[:=]\s*[1-9]).*(?:\b(?:no|0|zero|none|without)(?:/\d+)? (?:[\w()]+ ){0,3}(?:fail|error|mismatch|wrong|incorrect|differ)|(?:fail|mismatch|incorrect|wrong|error)\w*(?: \w+){0,2}[\s:=|)\]"'']+(?:0(?![.\dx])|0\.0+\b|none\b|false\b|no\b|\[\]))'
+      - '\b(?:epoch|top-?\d|correctable|packets|(?-i:OK))\b.*errors|(?<![\w.])0(?: ?/ ?| of | out of )\d+ <<items>>|(?<!not )\bwithin (?:the )?tol'
+      - '\b(?:shape|size|dim\w*|d?type|name|layout|length|rank|timing|time)s? (?:mismatch|<<unequal>>)'
       - '^-- |^checking (?:for|whether)|\b(?:do|does|did) ?n.?o?t differ|^\W*(?:assistant|user|prompt|response|question|generated \w+)\W*:|\?\s*$'
       - '\bexpected\b.{0,20}(?-i:FAIL)|\bpass(?:ed)?(?: or)?\W{1,12}fail|\[ +(?:RUN|OK|SKIPPED) +\]|(?:(?-i:PASS(?:ED)?)|\.\.\. ok)\W*(?:\d+%\])?$'
       - '\b(?:certificate|SSL|TLS|signature|version|update|health|licen[cs]e|login|git|cache|requests?|plugin|import|download\w*|connect\w*|telemetry|dependency|installed|available|support(?:ed)?)\b'
     explanation: The program's own check of its results failed.
     hint: &excused-hint Compare the log with the good end's. In a hunt, this does not count if the good end prints it too.
+  - id: measured-error
+    outcome: error
+    anywhere: true
+    despite_status: true
+    measured: true
+    patterns:
+      - '\b(?:max|maximum|largest|greatest|output|result)[ _.-]?(?:abs(?:olute)?[ _.-]?)?(?:err(?:or)?|diff(?:erence)?|deviation)(?: (?:between|of|in|for) [\w ]{1,40}?| \w+ vs\.? \w+| ?\([^()]{1,30}\))?<<is>>(?P<error><<number>>)\s*(?:$|[,;|)(]|at\b|\w+ ?[:=])'
+      - '(?<!max[ _])(?<!maximum )(?<!greatest )(?<!largest )\b(?:rel|relative|norm)[ _.-]?(?:err(?:or)?|diff(?:erence)?)(?:_\d)?<<is>>(?P<relative><<number>>)\s*(?:$|[,;|)])'
+      - '(?:\b|_)(?:err(?:or)?|diff(?:erence)?|rms|nmse)<<is>>(?P<error><<number>>)[\s,;(]+(?:>|(?:tol(?:erance)?|threshold)\b)[\s:=]*(?P<limit><<number>>)'
+      - '\b(?:expected|want(?:ed)?)<<is>>(?P<wanted><<number>>)[\s,;]+(?:but )?(?:got|actual|found|computed)<<is>>(?P<got><<number>>)\s*(?:$|[^\w\s]|at\b)'
+      - '(?:\b(?:got|actual|computed|result|sum)|\])<<is>>(?P<got><<number>>)[\s,;(]+(?:but )?(?:expected|want(?:ed)?|should be)<<is>>(?P<wanted><<number>>)\s*(?:$|[^\w\s])'
+      - '[\]:=] ?(?P<got><<number>>) != (?P<wanted><<number>>)\s*(?:$|[^\w\s])'
+    unless:
+      - *excused
+      - *low-level
+      - *listing
+      - '\b(?:step|epoch|iter\w*|it|initial)\b|%|time|bandwidth|speed|latency|flop|ulp|version|size|shape|length|count|dim|\b[IEW]\d{4} '
+    cancelled_by:  # a program that has a verdict would have given it
+      - '\b(?-i:PASS|OK)\b|\bpassed\b|✅|✓|✔|\b(?:verifies|verified|within (?:the )?tol)|(?:close|match|correct)\W{1,5}(?:True|yes)|\b<<answer>>s? (?:match|agree|(?:is|are) correct)'
+    explanation: The program gave no verdict, but the numbers that it printed show a wrong result.
+    hint: *excused-hint
   - id: printed-error
     outcome: error
     anywhere: true
@@ -874,23 +915,24 @@ rules:
     patterns:
       - '(?:^|[\]:)|] +|[>\]]:)(?:\w+\.)*(?P<sig>(?-i:[A-Z]\w*(?:Error|Exception)|Exception)(?:: .+|:?\s*$))'
       - '\b(?:HIP|ROCm|CUDA|GPU|(?:roc|hip|cu)(?:BLAS\w*|FFT|SPARSE|SOLVER|RAND)|MIOpen|NCCL|RCCL|(?:Open)?CL|HSA|kernel(?: launch)?)(?:\(HIP\):)? ?(?:runtime |API )?(?:error|failure|assert)\b\s*(?:[:!(#=''-]|\d|at\b|in\b|code\b)'
-      - '(?:\b(?:error|fail\w*|returned)\b.{0,80})\b(?-i:hipError[A-Z]|HSA_STATUS_ERROR|CL_(?:INVALID|OUT_OF|MEM_OBJECT|BUILD_PROGRAM)|\w+_STATUS_(?!SUCCESS)[A-Z]|miopenStatus(?!Success)|roc\w+_status_(?!success))'
-      - '\b(?-i:hip[A-Z]\w+|cl[A-Z]\w+|roc(?:blas|fft|sparse|solver)_\w+)(?:\(.{0,80}\))? (?:failed with|returned (?:error|-?[1-9]))'
+      - '(?:\b(?:error|fail\w*|returned)\b.{0,80}|(?:->|\w:) )\b<<status>>'
+      - '<<call>>(?::? (?:failed(?!:? \S*/)|returned (?:error|-?[1-9]))| ?\(-\d+\)|\W.{0,20}CL_(?:INVALID|OUT_OF))|\berror (?:in|calling) <<call>>'
+      - '\berror\b.{0,60}\(\d+\) at \S+:\d|(?:^\W*|(?-i:ERROR).{0,60}\] )(?-i:[A-Z]\w+Error)\(["'']|HTTP/[\d.]+" 500\b|^ERROR on (?:proc|rank) \d'
       - '\b(?:error|fail\w*)\b.{0,80}(?:invalid device function|no kernel image is available|invalid configuration argument|out of memory|shared object initialization failed)'
       - '\bfatal error\b(?! handl)|^\W*(?-i:FATAL|Fatal|PANIC|panic)\W*[:\]] *[^\d\s]|\bpanicked at\b|\bunrecoverable error|\bLLVM ERROR: |\bterminate called '
       - 'Assertion [`''‘].+[''’] failed'
       - '\b(?:unhandled|uncaught|caught(?: an?)?) (?:\w+ )?exception\b|\bexception (?:caught|occurred|(?:was )?(?:raised|thrown)|during|while|in (?:thread|callback|worker))\b|\ban? (?:\w+ )?error (?:has )?occurred'
-      - '\berror (?:during|while|in|when|running) (?:\w+ ){0,2}(?:inference|training|generation|execution|processing|sampling|benchmark|forward|backward|kernel|evaluation)\b|^\W*error (?:message|occurred)\b'
-      - '^\W*(?:(?:inference|training|benchmark|simulation|execution|generation) failed|failed to (?:run|execute|launch) (?:the )?(?:model|kernel|benchmark|inference))\b'
-      - '\b(?-i:cl[A-Z]\w+)\W.{0,20}(?-i:CL_(?:INVALID|OUT_OF))|\berror in (?-i:(?:cl|hip)[A-Z]\w+)|^ERROR on (?:proc|rank) \d'
-      - '(?-i:ERROR|Error|error:).{0,80}\b(?:failed to (?:run|execute|launch|generate|complete)|(?:run|execution|launch|inference|training|benchmark|job|action|task|simulation) (?:has )?failed|aborting|giving up)\b'
+      - '\berror (?:during|while|in|when|running) (?:\w+ ){0,2}(?:<<work>>|processing)\b|^\W*error (?:message|occurred)\b|\berror (?:computing|launching|enqueueing|loading (?:the )?model)\b'
+      - '(?:^\W*|[\]:] )(?:<<work>>(?: launch)? failed|<<cannot>> (?:run|execute|launch|enqueue) (?:the )?(?:model|<<work>>))\b'
+      - '\b(?:internal error|call failed)\b.{0,80}\b(?:status|rc|code)\W{1,3}[1-9]'
+      - '(?-i:ERROR|Error|error:).{0,80}\b(?:<<cannot>> (?:be )?(?:run|execute|launch|generate|complete|decode|load (?:the )?model)|(?:<<work>>|run|launch|job|action|task) (?:has )?failed|aborting|giving up)'
     unless:
       - *excused
       - *low-level
       - *listing
       - '\b(?:Import|ModuleNotFound|PackageNotFound|BrokenPipe|Cancelled|Connection\w*|HTTP|URL|EOF)Error|cannot open shared object'
       - '(?:error|failure)s?(?: code| message)?\W*(?:0|none|no error|\w*success)\b|\b(?:no|0|without) (?:\w+ )?(?:error|exception)|error\s*[:=]\s*[-+]?\d+(?:\.\d|e-)'
-      - 'hipError(?:NotReady|NotFound|PeerAccessAlreadyEnabled)|^:[1-4]:|^rocblaslt error'
+      - 'hipError(?:NotReady|NotFound|PeerAccessAlreadyEnabled)|^:[1-4]:|^rocblaslt error|(?-i:Get\w*(?:Count|Info|IDs|Attribute|Version))|cuInit'
     explanation: The program printed an error, although it exited 0.
     hint: *excused-hint
   - id: failed-child
@@ -903,10 +945,11 @@ rules:
       - 'srun: error: .*tasks? [\d,-]+: |slurmstepd\S*: error: .*(?:oom.kill|DUE TO TIME LIMIT)'
       - 'ChildFailedError|failed \(exitcode: -?[1-9]|returned non-zero exit status|died with <Signals'
       - '^\W*g?make(?:\[\d+\])?: \*\*\* '
-      - '\b(?:process|worker|child|rank|subprocess|runner|job|task|command|program|container)\b.{0,80}\b(?:died|crashed|(?:exited|terminated|failed|finished|ended|exits) (?:unexpectedly|abnormally|(?:with|on|by) (?:an? )?(?:non-?zero|signal (?:SIG(?!TERM|INT|PIPE)|(?:[46789]|11)\b)|(?:exit |return |error )?(?:code|status)\W{1,3}[1-9]))|(?:was )?killed by signal|has terminated: (?:exit status [1-9]|signal))'
-      - '^\W*(?:exit|return) ?(?:code|status)[ :=]{1,3}-?[1-9]\d*\W*$|the monitored command dumped core'
+      - '\b<<process>>\b.{0,80}\b(?:died|crashed|(?:exited|terminated|failed|finished|ended|exits) (?:unexpectedly|abnormally|(?:with|on|by) (?:an? )?(?:non-?zero|signal (?:SIG(?!TERM|INT|PIPE)|(?:[46789]|11)\b)|(?:exit |return |error )?(?:code|status)\W{1,3}-?[1-9]))|exited with -?[1-9]\d*\W*$|(?:was )?killed by signal|has terminated: (?:exit status [1-9]|signal))'
+      - '(?:engine|core|worker|process) (?:is (?:already )?dead|failed to start)\b|\brc ?[:=] ?(?:134|139|-11|-6)\b'
+      - '(?:^\W*|[:,(] ?)(?:exit|return)[ _]?(?:code|status)[ :=]{1,3}-?[1-9]\d*\W*$|the monitored command dumped core'
       - ': line \d+: +\d+ Killed\s'
-    unless: [*excused, *listing, '\(ignored\)|(?:code|status)\W{1,3}(?:15|130|143)\b']
+    unless: [*excused, *listing, '\(ignored\)|(?:code|status|with|signal)\W{1,3}(?:15|130|143)\b|nvidia-smi|nvcc|\bgit\b']
     explanation: A launcher reported that its program failed, although the run exited 0.
     hint: *excused-hint
 

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_rocm.outcomes.deferred import deferred
-from bisect_rocm.outcomes.pattern import search
 from bisect_rocm.outcomes.reader import read_blocks, split_lines
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.sieve import LONG, REACH, Block, Sieve
 from bisect_rocm.outcomes.signature import kind_of
-from bisect_rocm.outcomes.values import SPOTS, find_in_line_or_table
+from bisect_rocm.outcomes.tables import statements
+from bisect_rocm.outcomes.values import SPOTS, find_in_line_or_table, find_non_finite
 
 TAIL = 2000  # lines; a crash's message can be followed by a stack dump of every thread of 8 ranks
 _VALUES = 20_000  # lines with a NaN that are read in search of one of another shape
 _KINDS = 50  # distinct lines kept for a rule, so that one the good end prints hides no other
+TABLES = 400  # lines at the end in which tables are read, as a summary stands there
 _LAST = 60  # lines at the end of a long log that are read even if they are like earlier ones
 # The shell's notice of a crash, run on to a last message that had no newline.
 _TRAILER = deferred(
@@ -79,6 +80,7 @@ def scan_blocks(read: Callable[[], Iterable[str]], user_patterns: Sequence[re.Pa
     ]
     if sieve.condensed:
         _read(sieve.block("\n".join(lines[-_LAST:])[-LONG:]), found)
+    _find_in_tables(found)
     for rule in load_rules().by_id.values():
         if rule.cancelled_by and rule.id in found.hits and _is_cancelled(rule, read()):
             del found.hits[rule.id]
@@ -121,12 +123,26 @@ def _read(block: Block, found: Scan) -> None:
     found.test_begun = found.test_begun or any(word in block.text for word in _TEST_BEGUN)
 
 
+def _find_in_tables(found: Scan) -> None:
+    """Put the cells of the last tables to the rules, which can't read a row without its heading."""
+    lines, rules = found.tail[-TABLES:], load_rules().by_id
+    cells = list(statements(lines))
+    for heading in {lines[top] for top, _, _ in cells}:
+        found.hits.get("verdict", {}).pop(kind_of(heading), None)  # its "Failed" only names a column
+    read: dict[str, tuple[str, re.Match[str] | None]] = {}
+    for _, index, text in cells:
+        if text not in read:
+            matches = ((rule, rules[rule].match(text)) for rule in ("verdict", "measured-error"))
+            infinite = "nan-value", find_non_finite(text) if text.endswith("inf") else None
+            read[text] = next((each for each in matches if each[1]), infinite)
+        rule, match = read[text]
+        if match and len(hits := found.hits.setdefault(rule, {})) < _KINDS:
+            line = lines[index]
+            hits.setdefault(kind_of(line), Hit(line, excerpt(lines, index), match, tuple(lines[:index])))
+
+
 def _is_cancelled(rule: Rule, blocks: Iterable[str]) -> bool:
-    return any(
-        search(rule.cancelled_by, line)
-        for block in map(Sieve().block, blocks)
-        for line, _ in block.candidates(rule.cancelled_by)
-    )
+    return any(block.candidates(rule.cancelled_by) for block in map(Sieve().block, blocks))
 
 
 def _find_rule(rule: Rule, block: Block, found: Scan) -> None:

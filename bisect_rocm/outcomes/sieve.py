@@ -69,15 +69,15 @@ class Block:
         self._counts: dict[str, int] = {}
 
     def candidates(self, patterns: Sequence[Pattern]) -> list[tuple[str, int]]:
-        """List the lines that hold the plain text of some pattern, each with its place in `text`."""
+        """List the lines that match some pattern, each with its place in `text`."""
         found: set[tuple[str, int]] = set()
-        for needs in (needs for pattern in patterns for needs in pattern.branches):
-            if all(any(map(self._may_hold, need)) for need in needs):
+        for pattern in patterns:
+            for needs in filter(self._may_meet, pattern.branches):
                 rarest, *others = sorted(needs, key=self._count)
                 lines = {item for literal in rarest for item in self._holding(literal)}
                 for need in others:
                     lines = {item for item in lines if any(map(item[0].lower().__contains__, need))}
-                found |= lines
+                found.update(item for item in lines - found if pattern.regex.search(item[0]))
         return sorted(found, key=lambda item: item[1])
 
     def lines(self, spot: re.Pattern[bytes]) -> Iterator[tuple[str, int]]:
@@ -89,6 +89,9 @@ class Block:
     def place(self, line: str, start: int) -> int:
         """Turn a line's place in `text` into its place in `whole`."""
         return self.whole.find(line, start)  # condensing only moves a line towards the start
+
+    def _may_meet(self, needs: list[Need]) -> bool:
+        return all(any(map(self._may_hold, need)) for need in needs)
 
     def _may_hold(self, literal: str) -> bool:
         if self._sieve and literal.isascii():

@@ -47,6 +47,7 @@ _NO_DATA = deferred(
     r"|, +count: 0\b|<\?, \?it/s"  # an average over nothing, and a progress bar before its first step
     r"|(?i:\b(?:usage|example|e\.g\.)[: ])"
 )
+_NONE_COUNTED = deferred(r"(?i)\b(?:has|have|with|found|contains) 0 nan\b")
 _LABEL = deferred(r"([^,;|:={(\t]{0,60}(?:\([^()]{0,30}\))?)\s*(?:[:=]|=>|->)\s*(?:\w*\()?[\s'\"]*$")
 _HAS_LABEL = deferred(r"[:=>]\s*(?:\w*\()?[\s'\"]*$")  # far cheaper to rule out than _LABEL
 _VERB = deferred(r"([\w ]{1,40}) (?:is|was|are|became|becomes|went|turned|diverged to|returned|of)\s+$")
@@ -56,7 +57,8 @@ _IN_LIST = deferred(rf"(?:(?:^|[\s=:(])\[+|(?:tensor|array)\(|(?:^|[\s\[(,]){_NU
 _IN_ROW = deferred(rf"(?:^|(?:^|[\s\[,|]){_NUMBER}(?=[\s|]))[\s|]*$")
 _ROW_GOES_ON = deferred(rf"\s*(?:$|[\]|]|,\s*(?:$|\[)|,?\s*{_NUMBER}(?![a-z])|,?\s*\.\.\.)")
 _VALUE_ENDS = deferred(
-    r"\s*(?:$|[^\sa-z:=]|[\w/.]+(?: \w+)?\s*[:=]|\w+ [-+]?\d|(?:at|in|on|vs|expected|but)\b)"
+    r"\s*(?:$|[^\sa-z:=]|[\w/.]+(?: \w+)?\s*[:=]|\w+ [-+]?\d|(?:at|in|on|vs|expected|but)\b"
+    r"|(?:k|ry|ev|ha|pa|bar|[km]?j(?:/mol)?|kcal/mol)\s*$)"
 )
 _IS_RATE = deferred(r"\s*(?:%|[mun]?s\b|sec|tokens? per|\S{1,10}/s|[gtm]flop|fps|db\b)")
 _IS_INTERVAL = deferred(r"[\[(]\s*(?:-inf|-?[\d.]+)\s*,\s*\+?inf\s*[\])]")
@@ -106,7 +108,7 @@ def _is_rate(name: str) -> bool:
 
 def find_non_finite(line: str) -> re.Match[str] | None:
     tokens = list(_TOKEN.finditer(line))
-    if not tokens or _NO_DATA.search(line):
+    if not tokens or _NO_DATA.search(line) or _NONE_COUNTED.search(line):
         return None
     for token in tokens:
         if (
