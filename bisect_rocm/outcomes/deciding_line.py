@@ -255,7 +255,7 @@ class DecidingLines:
     def outcome(self, rule_id: str, hit: Hit, signature: str = "") -> Outcome:
         rule = self._rules.by_id[rule_id]
         part = hit.match.groupdict().get("sig") if hit.match else None
-        signature = signature or rule.signature or signature_of(part or hit.line)
+        signature = signature or rule.signature or (hit.line and signature_of(part or hit.line))
         found = Outcome(
             rule.outcome, signature, shown(hit.line), rule.id, rule.explanation, rule.hint, hit.excerpt
         )

@@ -72,8 +72,12 @@ def _was_overcome(rule: Rule, hit: Hit, tail: Sequence[str]) -> bool:
 def _last_exception(tail: Sequence[str]) -> str:
     """Return the exception whose traceback ends the log, unless the program said that it goes on."""
     for index in range(max(1, len(tail) - _RECOVERY), len(tail)):
-        raised = _EXCEPTION.match(split_rank(tail[index])[1])
-        if raised and split_rank(tail[index - 1])[1].startswith("  "):
+        named = "Error" in tail[index] or "Exception" in tail[index]
+        if (
+            named
+            and _EXCEPTION.match(split_rank(tail[index])[1])
+            and split_rank(tail[index - 1])[1].startswith("  ")
+        ):
             around = [*_introduction(tail, index), *tail[index:]]
             return "" if any(search(load_rules().recovery, line) for line in around) else tail[index]
     return ""

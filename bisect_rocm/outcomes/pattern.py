@@ -9,6 +9,7 @@ Need = tuple[str, ...]  # every match holds one of these texts
 _ATOM = re.compile(
     r"""(?: (?P<text>(?:[^\\()\[{.^$?*+|]|\\[^\w])+)
           | \(\?:(?P<words>[\w ?|-]+)\)
+          | \[(?P<marks>[:=?]+)\]
           | (?P<open>\((?:\?(?:P<\w+>|<?[=!]|[-a-z]*:))?)
           | (?:\\\w|\[(?:\\.|[^\]\\])+\]|[.^$]) (?:\\\w|[.^$?*+]|\{[\d,]+\})* | [^(] )
         (?P<repeat>(?:[?*+]|\{[\d,]+\})\??)?""",
@@ -58,7 +59,7 @@ def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[list[Need]], bool]:
     """Return the needs of each alternative up to the closing bracket, and whether the group must occur."""
     branches: list[list[Need]] = [[]]
     for atom in atoms:
-        text, words, opened, repeat = atom.groups()
+        text, words, marks, opened, repeat = atom.groups()
         if text:
             text = _ESCAPED.sub(r"\1", text) if "\\" in text else text
             text = text[:-1] if repeat else text
@@ -68,6 +69,8 @@ def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[list[Need]], bool]:
             stems = [word[: word.find("?") - 1] if "?" in word else word for word in words.lower().split("|")]
             if repeat in (None, "+") and all(stems):
                 branches[-1].append(tuple(stems))
+        elif marks and not repeat:
+            branches[-1].append(tuple(marks))
         elif opened:
             inner, occurs = _group(atoms)
             if occurs and opened[-1] not in "=!" and all(inner):
@@ -80,7 +83,9 @@ def _group(atoms: Iterator[re.Match[str]]) -> tuple[list[list[Need]], bool]:
 
 
 def _either(branches: list[list[Need]]) -> list[Need]:
-    return [tuple(text for needs in branches for text in (max(needs, key=_worth) if needs[1:] else needs[0]))]
+    """Join the alternatives' most telling needs into one, and their next most telling into another."""
+    ranked = [sorted(needs, key=_worth)[-2:] if needs[1:] else needs for needs in branches]
+    return list(dict.fromkeys(tuple(text for needs in ranked for text in needs[end]) for end in (-1, 0)))
 
 
 def _worth(need: Need) -> int:

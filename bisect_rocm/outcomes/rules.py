@@ -90,7 +90,7 @@ def load_rules() -> Rules:
     )
 
 
-def _plain(node: yaml.Node) -> Any:
+def _plain(node: Any) -> Any:
     """Turn a node into lists, dicts and strings, in a third of the time that `yaml.load` takes."""
     if isinstance(node, yaml.MappingNode):
         return {key.value: _plain(value) for key, value in node.value}

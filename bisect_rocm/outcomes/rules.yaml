@@ -864,7 +864,7 @@ rules:
       - '(?:^\W*|[:,()] ?|\b(?:found|with|were|detected|total of|had|has) )[1-9]\d* (?:\w+ )?errors\s*(?:$|[^\w\s]|(?:found|detected|in|out of|of)\b)|\b[1-9]\d* (?:errors (?:found|detected)|(?:sequential|consecutive) errors)\b|^\W*errors? (?:found|detected)\W'
       - '(?<![\w.])(?:[1-9]\d*(?:\.\d+%)?|0\.0*[1-9]\d*%)%? (?:mismatch(?:es|ed|ing)|miscompares|differences|(?:wrong|incorrect|bad|corrupt(?:ed)?) <<items>>|(?:of )?<<items>> (?:wrong|incorrect))'
       - '\b<<answer>>s?(?: \w+){0,3} (?:<<unequal>>|mismatch(?:ed)?|not correct|out of tolerance|(?:is|are|was|were) (?:incorrect|wrong|corrupt(?:ed)?|garbage))\b'
-      - '^\W*[\w .-]{1,30} and [\w .-]{1,30} <<unequal>>[!.]*$|\b(?:result|answer|checksum)s? (?:is|are) invalid'
+      - ' and [\w .-]{1,30} (?:differ|disagree|do not (?:match|agree)|are different)[!.]*$|\b(?:result|answer|checksum)s? (?:is|are) invalid'
       - '\b(?:incorrect|wrong|invalid|unexpected) (?:results?|answers?|checksum|sum)\b|\b(?:incorrect|wrong|garbage|corrupt(?:ed)?) (?:outputs?|values?)\b(?! (?:for|of|type|format|shape|size|dir))'
       - '\bmismatch(?:ed|es)? (?:at|found|detected|elements|in (?:index|row|<<answer>>))\b|\b(?:found|detected) (?:an? )?mismatch|\b(?:large|significant|huge) (?:numerical )?(?:differences?|discrepanc\w+|errors?|mismatch)(?: detected| found| observed|!|\s*\*)'
       - '(?<!max )(?<!maximum )(?<!largest )(?<!worst )(?<!abs )(?<!rel )\b(?:error|wrong|differs?|difference) at (?:index|element|position|i ?=|\[?\(?\d+[\]):,])'
@@ -923,7 +923,7 @@ rules:
       - 'Assertion [`''‘].+[''’] failed'
       - '\b(?:unhandled|uncaught|caught(?: an?)?) (?:\w+ )?exception\b|\bexception (?:caught|occurred|(?:was )?(?:raised|thrown)|during|while|in (?:thread|callback|worker))\b|\ban? (?:\w+ )?error (?:has )?occurred'
       - '\berror (?:during|while|in|when|running) (?:\w+ ){0,2}(?:<<work>>|processing)\b|^\W*error (?:message|occurred)\b|\berror (?:computing|launching|enqueueing|loading (?:the )?model)\b'
-      - '(?:^\W*|[\]:] )(?:<<work>>(?: launch)? failed|<<cannot>> (?:run|execute|launch|enqueue) (?:the )?(?:model|<<work>>))\b'
+      - '(?:^\W*|[\]:] )<<work>>(?: launch)? failed\b|(?:^\W*|[\]:] )(?:failed to|unable to|could not|couldn.t|cannot) (?:run|execute|launch|enqueue) (?:the )?(?:model|<<work>>)\b'
       - '\b(?:internal error|call failed)\b.{0,80}\b(?:status|rc|code)\W{1,3}[1-9]'
       - '(?-i:ERROR|Error|error:).{0,80}\b(?:<<cannot>> (?:be )?(?:run|execute|launch|generate|complete|decode|load (?:the )?model)|(?:<<work>>|run|launch|job|action|task) (?:has )?failed|aborting|giving up)'
     unless:

@@ -73,7 +73,8 @@ def scan_blocks(read: Callable[[], Iterable[str]], user_patterns: Sequence[re.Pa
                 if (line := next(filter(pattern.search, lines), None)) is not None:
                     found.user[pattern.pattern] = Hit(line, excerpt(lines, lines.index(line)))
     lines = [line for text in last for line in split_lines(text) if line.strip()]
-    if lines and (trailer := _TRAILER.search(lines[-1], max(0, len(lines[-1]) - REACH))):
+    crashed = lines and ("Aborted" in lines[-1] or "Segmentation" in lines[-1])
+    if crashed and (trailer := _TRAILER.search(lines[-1], max(0, len(lines[-1]) - REACH))):
         lines[-1:] = lines[-1][: trailer.start()], trailer[0].strip()
     found.tail = [
         line if len(line) <= 2 * REACH else f"{line[:REACH]} ... {line[-REACH:]}" for line in lines[-TAIL:]
