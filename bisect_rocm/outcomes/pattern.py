@@ -29,13 +29,13 @@ class Pattern:
         return re.compile(self.source, re.IGNORECASE)
 
     @cached_property
-    def branches(self) -> list[list[Need]]:
+    def needs(self) -> list[list[Need]]:
         """For each alternative, the texts in lower case without which a line holds no match of it."""
         return _group(_ATOM.finditer(self.source))[0]
 
     def search(self, line: str, lower: str) -> re.Match[str] | None:
         holds = lower.__contains__
-        for needs in self.branches:
+        for needs in self.needs:
             for need in needs:
                 if not any(map(holds, need)):
                     break

@@ -72,7 +72,7 @@ class Block:
         """List the lines that match some pattern, each with its place in `text`."""
         found: set[tuple[str, int]] = set()
         for pattern in patterns:
-            for needs in filter(self._may_meet, pattern.branches):
+            for needs in filter(self._may_meet, pattern.needs):
                 rarest, *others = sorted(needs, key=self._count)
                 lines = {item for literal in rarest for item in self._holding(literal)}
                 for need in others:

@@ -211,7 +211,7 @@ def test_rules_are_complete():
         for pattern in (*rule.patterns, *rule.unless, *rule.cancelled_by):
             assert not pattern.regex.search("")
         # Without a literal, a regex would run on every line of a log.
-        assert not rule.anywhere or all(all(p.branches) for p in (*rule.patterns, *rule.cancelled_by))
+        assert not rule.anywhere or all(all(p.needs) for p in (*rule.patterns, *rule.cancelled_by))
 
 
 def test_bad_input_is_refused(tmp_path):
