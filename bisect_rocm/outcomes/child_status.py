@@ -21,10 +21,12 @@ _NAMED = deferred(
     re.IGNORECASE,
 )
 # Hydra's box gives a signal's bare number as the exit code.
-_NUMBERED = deferred(r"(?:\bsignal\W{1,3}|^= +EXIT CODE: )(\d\d?)\b", re.IGNORECASE)
+_NUMBERED = deferred(
+    r"(?:\bsignal\W{1,3}|^= +EXIT CODE: |code=(?:killed|dumped), status=)(\d\d?)\b", re.IGNORECASE
+)
 _STATUS = deferred(
     r"(?:\b(?:exit|return)(?:ed)?(?: with)?[ _-]?(?:code|status)|\bexited with|\brc|make\S*: \*\*\* .*Error)"
-    r"[\s:=(]{1,3}(-\d\d?|1[23]\d)\b",
+    r"[\s:=(]{1,6}(-\d\d?|1[23]\d)\b",
     re.IGNORECASE,
 )
 _NO_DEATH = deferred(r"handler|\b(?:clang\S*|hipcc|lld|llc|cc1plus): ")  # a compiler's is a build error

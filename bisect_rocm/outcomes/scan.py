@@ -134,7 +134,10 @@ def _find_in_tables(found: Scan) -> None:
     for _, index, text in cells:
         if text not in read:
             matches = ((rule, rules[rule].match(text)) for rule in ("verdict", "measured-error"))
-            infinite = "nan-value", find_non_finite(text) if text.endswith("inf") else None
+            infinite = (
+                "nan-value",
+                find_non_finite(text) if text.endswith("inf") and "scale" not in text else None,
+            )
             read[text] = next((each for each in matches if each[1]), infinite)
         rule, match = read[text]
         if match and len(hits := found.hits.setdefault(rule, {})) < _KINDS:

@@ -97,6 +97,27 @@ error 0 [blur] could not enqueue the kernel (-38)
 error 0 copy: internal error on link 2, status -1
 error 0 2 HIP - Error computing the energy
 error 0 ERROR 10:00 a.py:3] RuntimeError('engine process 7 died')
+error 0 Mismatch!  i=3 host=1.0 dev=0.0
+error 0 y[12] is wrong
+error 0 Expected 1024 but the kernel gave 0
+error 0 torch.equal: False
+error 0 The test was not successful
+error 0 batch 3 -> CORRUPTED
+error 0 Inconsistent results between runs
+error 0 mismatch rate: 12.5%
+error 0 Passed 3, Failed 2
+error 0 OpenCL API returned -54
+error 0 launch: invalid device function
+error 0 Run failed.
+error 0 Segment 3 aborted due to errors
+oom 0 Out of memory at batch 64¶done
+abort 250 exitcode  : -6 (pid: 12)
+segfault 1 Main process exited, code=killed, status=11/SEGV
+no_gpu 0 Detected 0 compatible GPUs
+no_gpu 1 ERROR: no OpenCL platform
+nan 0 nan in out: tensor(True)
+nan 0 3 of 8 heads produce NaN
+nan 0 finite: False
 nan 0 Caught exception: the box volume is NaN¶bye
 nan 0 run 2 stopped: velocity became nan
 nan 0 ValueError: bad value nan in the density¶a¶b¶c
@@ -239,6 +260,20 @@ MIOpen(HIP): Error [Find] a solver does not apply¶step 1¶step 2
 Failed to load the kernel cache
 ERROR: the icon could not be loaded
 NaN ratio: 0.0
+Memory clock and engine clock differ
+The data is different from that of the training
+Input tensors are not the same dtype, casting
+Prefix match: false
+stop criterion met: False
+error=0.3 threshold=0.1 accepted
+The server crashed last time? no
+NaN in layer 3: False
+Time    Loss scale¶1  inf
+Model  Top-1 error  Top-5 error¶r50  24  7
+Pass  Name  Changed¶1  dce  false
+injected 5 errors
+400 BAD REQUEST for the icon
+tuning 3 of 9¶1 error generated.¶tuning 4 of 9
 block 90 OK (0.4s) 1 errors
 hipModuleLoad failed: /opt/kernels/a.hsaco
 clGetDeviceIDs (-1)
