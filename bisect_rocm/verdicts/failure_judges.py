@@ -34,7 +34,7 @@ _RUNS_TO_SORT = 3
 class Visible(Judge):
     """Counts only what a run shows, and not what its failure may hide. It locates a change of outcome."""
 
-    # Whether a run may have skipped the tests that are hunted.
+    # Whether a run may have skipped the tests that are hunted, or ended before the target could strike.
     skipped: Callable[[Run], bool] | None = None
 
     def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
@@ -156,15 +156,24 @@ def same_failure_as(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -
     return SameFailure(target=tuple(target), got_past=got_past, skipped=_skipping(target, evidence, bad))
 
 
-def _skipping(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -> Callable[[Run], bool] | None:
+def _skipping(target: Sequence[Outcome], evidence: Evidence, bad: Stack) -> Callable[[Run], bool]:
+    """Make the test for a run that left out the work in which the target strikes."""
     tests = tuple(each.test for each in target if each.test)
+    good = evidence.runs(evidence.stack_of(evidence.journal.began.good))[:1]
 
-    def skipped(run: Run) -> bool:
+    def skipped_tests(run: Run) -> bool:
         # A quiet runner names no skipped test, so only a count above that of both ends tells.
-        ends = (*evidence.runs(bad)[:1], *evidence.runs(evidence.stack_of(evidence.journal.began.good))[:1])
+        ends = (*evidence.runs(bad)[:1], *good)
         return evidence.skips(run, tests) > max((evidence.skips(each, ()) for each in ends), default=0)
 
-    return skipped if tests else None
+    def was_cut_short(run: Run) -> bool:
+        # Releases differ in a few notices, so it must also lack most of what the good end prints.
+        if not good or not run.went_to_the_end or 2 * evidence.reach(run) > evidence.reach(good[0]):
+            return False
+        struck = (evidence.reach(each) for each in evidence.runs(bad) if is_among(each.outcome, target))
+        return evidence.reach(run) < min(struck, default=0)
+
+    return skipped_tests if tests else was_cut_short
 
 
 def _to_repeat(evidence: Evidence, good: Stack, bad: Stack) -> Stack | None:

@@ -174,8 +174,8 @@ def test_the_finding_leads_with_what_breaks_the_bad_end(play, script, release, c
         ("cold", "MIOpen Error: Code object build failed"),
     ],
 )
-def test_an_untestable_outcome_in_some_runs_is_hunted(play, when, said):
-    warm_up = "cold=0; mkdir $MIOPEN_CUSTOM_CACHE_DIR-used 2>/dev/null && cold=1"
+def test_a_failure_to_start_in_some_runs_or_on_a_cold_cache_is_hunted(play, when, said):
+    warm_up = "cold=0; [ -d ~/.cache/kernel ] || { mkdir -p ~/.cache/kernel; cold=1; }"
     script = f"{warm_up}; ((n >= 5 && {when})) && {{ echo '{said}'; exit 1; }}"
     assert play(script, no_components=True, only_target=True)["first_bad"] == "5.5.0"
 
@@ -258,6 +258,17 @@ def test_a_release_that_may_have_skipped_the_test_is_not_good(play, printed, sus
     report = play(f"{skip}\n{suite(test_one='n >= 3')}", no_components=True, deterministic=True)
     assert report["suspects"] == suspects
     assert ("may have skipped" in report["text"]) == (len(suspects) > 1)
+
+
+@pytest.mark.parametrize(
+    ("middle", "suspects"),
+    [("exit 0", ["5.3.0", "5.4.0", "5.5.0"]), ("quiet=1", ["5.5.0"])],
+    ids=["cut", "quieter"],
+)
+def test_a_run_that_ends_before_the_failure_could_strike_is_not_good(play, middle, suspects):
+    script = f"echo start; ((n == 3 || n == 4)) && {middle}; ((quiet)) || echo notice; echo ready\n"
+    report = play(f"{script}((n >= 5)) && {FAULT}; echo done", no_components=True, deterministic=True)
+    assert report["suspects"] == suspects
 
 
 def test_a_release_that_skips_the_test_has_not_fixed_it(play):
