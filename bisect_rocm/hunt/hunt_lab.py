@@ -38,6 +38,9 @@ class GoodEnd:
 
 def hunt_lab(resources: Resources, journal: Journal) -> RealLab:
     judge = choose_judge(resources.options, seeks_fix=journal.began.seeks_fix)
-    return RealLab(
-        resources, journal, judge, GoodEnd(), lambda: resources.progress.table(release_table(journal))
-    )
+
+    def show_table() -> None:
+        resources.progress.table(release_table(journal, judge.so_far(lab)))
+
+    lab = RealLab(resources, journal, judge, GoodEnd(), show_table)
+    return lab

@@ -29,7 +29,7 @@ def run_stages(lab: Lab, answered: Callable[[Journal], None]) -> None:
             if stage.after_answer and not answer_given:
                 answered(journal)
                 answer_given = True
-            finding = _run(stage, lab, finding)
+            finding = lab.judge.restate(lab, _run(stage, lab, finding))
             journal.append(Concluded(stage=stage.name, finding=finding))
         if finding.budget_spent or not finding.has_boundary:
             break

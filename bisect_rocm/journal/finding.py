@@ -10,6 +10,7 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 
 Status = Literal["found", "range", "not_reproduced", "fails_on_good", "inconclusive"]
+NO_LINE = "(no such line)"
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,49 @@ class Metric:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Difference:
+    """One line as the two sides print it. An empty side has no such line."""
+
+    good: str
+    bad: str
+    # The artifact that it describes or comes from; empty for the log.
+    file: str = ""
+    # For one that is not hunted: where it changes, or why it does not count.
+    note: str = ""
+
+    @property
+    def remark(self) -> str:
+        return "; ".join(filter(None, (self.file and f"in {self.file}", self.note)))
+
+    def __str__(self) -> str:
+        sides = " → ".join(side or NO_LINE for side in (self.good, self.bad))
+        return f"{self.file}: {sides}" if self.file else sides
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How the output of the bad side differs from that of the good side."""
+
+    # At the boundary. None if nothing differs steadily.
+    hunted: Difference | None = None
+    # The same line at the two ends, if it changes in other releases too.
+    at_ends: Difference | None = None
+    # The hunted line looks like a warning or a setting, and not like a result.
+    is_notice: bool = False
+    # What else differs from end to end, and the number of those that are left out.
+    others: tuple[Difference, ...] = ()
+    unlisted: int = 0
+    # The output was too large to be compared whole.
+    partial: bool = False
+    # The numbers of the runs that it was learnt from, and its place among their differences.
+    good_runs: tuple[int, ...] = ()
+    bad_runs: tuple[int, ...] = ()
+    rank: int = 0
+    # The numbers of the runs that have the hunted difference.
+    showing: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """The answer of a hunt so far."""
 
@@ -149,6 +193,7 @@ class Finding:
     # The bad side's tree had only the packages that were asked for.
     partial: bool = False
     metric: Metric | None = None
+    comparison: Comparison | None = None
     # For a gradual change: the metric of each release that was measured, from the good end to the bad end.
     levels: dict[str, float] = field(default_factory=dict)
     # The nearest stacks without and with the target; the two ends if there is no boundary.
@@ -169,6 +214,11 @@ class Finding:
     @property
     def has_boundary(self) -> bool:
         return self.status in ("found", "range")
+
+    @property
+    def faults_passes(self) -> bool:
+        """Whether it goes by a number or by the output, so that a run may pass and yet show the target."""
+        return bool(self.metric or (self.comparison and self.comparison.hunted))
 
     @property
     def sides(self) -> tuple[Stack, Stack]:

@@ -270,8 +270,9 @@ class RealLab:
         self.journal.append(run)
         self._run_times.append(run.seconds)
         value = "" if run.value is None else f" {run.value:g}"
+        outcome = judge.outcome(run) if (judge := self.judge.so_far(self)) else run.outcome
         detail = f": {run.outcome.signature}" if run.outcome.signature else ""
-        self.say(f"run {run.number}: {stack}: {run.outcome.name}{value}{detail}")
+        self.say(f"run {run.number}: {stack}: {outcome.name}{value}{detail}")
         self._on_run()
         if run.outcome.name in ("hang", "gpu_fault"):
             self.check_gpu()

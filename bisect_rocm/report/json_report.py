@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bisect_rocm.errors import UsageError
+from bisect_rocm.journal.finding import Comparison
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.report.failure_names import tests_of
 from bisect_rocm.report.rows import finding_of, release_rows
@@ -30,6 +31,7 @@ def report_data(journal: Journal) -> dict[str, Any]:
         "reason": f"{finding.reason} {no_blame}".strip(),
         "target": target and {"outcome": target.name, "signature": target.signature},
         "tests": tests_of(finding.target),
+        "differences": _differences(finding.comparison),
         "last_good": finding.last_good,
         "first_bad": finding.first_bad,
         "first_fixed": finding.first_fixed,
@@ -63,6 +65,11 @@ def report_data(journal: Journal) -> dict[str, Any]:
         ],
         "tool_version": journal.began.tool_version,
     }
+
+
+def _differences(comparison: Comparison | None) -> list[dict[str, Any]]:
+    listed = filter(None, (comparison.hunted, *comparison.others)) if comparison else ()
+    return [asdict(each) | {"hunted": bool(comparison and each is comparison.hunted)} for each in listed]
 
 
 def load_report(path: str | Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
 
+from bisect_rocm.journal.finding import NO_LINE
 from bisect_rocm.report.text import clip, one_line, plain
 from bisect_rocm.report.view import ReportView
 
@@ -60,6 +61,7 @@ def _template() -> Template:
         "text": pass_context(lambda page, value: _text(one_line(str(value), page["room"].line))),
         "cell": pass_context(lambda page, value: table_cell(one_line(str(value), page["room"].line))),
         "code": pass_context(lambda page, value: _code(one_line(str(value), page["room"].line))),
+        "quoted_cell": pass_context(lambda page, line: _quoted_cell(one_line(line, page["room"].line))),
         "shorten": pass_context(lambda page, text: _shorten(text, page["room"].block)),
         "language": lambda name: _LANGUAGES.get(PurePath(name).suffix, "text"),
         "fence": _fence,
@@ -81,6 +83,10 @@ def _text(line: str) -> str:
 
 def table_cell(line: str) -> str:
     return _text(line).replace("|", r"\|")
+
+
+def _quoted_cell(line: str) -> str:
+    return _code(line).replace("|", r"\|") if line else NO_LINE
 
 
 def _fence(text: str, language: str = "text") -> str:

@@ -71,9 +71,9 @@ def is_release(stack: Stack, runs: list[Run]) -> bool:
     return stack.whole and (not stack.base or any(run.stage != "component" for run in runs))
 
 
-def release_rows(journal: Journal) -> list[ReleaseRow]:
+def release_rows(journal: Journal, judge: Judge | None = None) -> list[ReleaseRow]:
     """List the plan's releases with their runs, oldest first."""
-    judge = judge_of(journal)
+    judge = judge or judge_of(journal)
     gone = {record.release: record.reason for record in journal.all(Gone)}
     by_release: dict[str, list[Run]] = {}
     for stack, runs in journal.runs.items():
@@ -87,9 +87,9 @@ def release_rows(journal: Journal) -> list[ReleaseRow]:
     return result
 
 
-def release_table(journal: Journal) -> list[tuple[str, str, str]]:
+def release_table(journal: Journal, judge: Judge | None = None) -> list[tuple[str, str, str]]:
     """List each release's version, source and outcomes so far."""
-    return [(row.version, row.source, row.text) for row in release_rows(journal)]
+    return [(row.version, row.source, row.text) for row in release_rows(journal, judge)]
 
 
 def stretches(all_rows: list[ReleaseRow], finding: Finding, bad: str, most: int) -> list[Stretch]:

@@ -2,23 +2,60 @@
 
 from __future__ import annotations
 
+import re
 import shlex
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
 
+from bisect_rocm.journal.finding import NO_LINE
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
-from bisect_rocm.report.wording import Fact, facts, headline
+from bisect_rocm.report.wording import facts, headline
+
+# A command stays on one line, so that it can be copied.
+_COMMAND = re.compile(r"`[^`]+`|^bisect-rocm .*")
+_NARROWEST = 20
+
+
+def answer_line(journal: Journal) -> str:
+    """Word the answer alone."""
+    return _wrapped("", Redactor(journal).secrets(headline(journal)))
 
 
 def summary(journal: Journal) -> str:
-    """Word the finding as plain text, with the answer on the first line and no last newline."""
+    """Word the finding as plain text, with the answer first and no last newline."""
     found = facts(journal)
     if not journal.concluded:
         found.append(Fact("Go on with", f"bisect-rocm resume {shlex.quote(str(journal.folder))}"))
     width = max((len(fact.label) for fact in found), default=0) + 2
     hide = Redactor(journal).secrets  # a CI job's output is as public as a report
-    lines = [one_line(hide(headline(journal)))]
+    lines = [_wrapped("", hide(headline(journal)))]
     for fact in found:
         text = ": ".join(filter(None, (one_line(hide(fact.text), 1000), one_line(hide(fact.quote), 240))))
-        lines.append(f"  {fact.label + ':':{width}}{text}")
+        lines += [_wrapped(f"  {fact.label + ':':{width}}", text), *_side_by_side(fact, hide)]
     return "\n".join(lines)
+
+
+def _side_by_side(fact: Fact, hide: Callable[[str], str]) -> Iterator[str]:
+    """Put each line of the good side over that of the bad side, so that their columns line up."""
+    width = max(map(len, fact.sides))
+    for each in fact.lines:
+        if each.remark:
+            yield _wrapped("    ", f"{hide(each.remark)}:")
+        for side, line in zip(fact.sides, (each.good, each.bad), strict=True):
+            yield _wrapped(f"      {side:{width}} | ", one_line(hide(line), 240) or NO_LINE)
+
+
+def _wrapped(start: str, text: str) -> str:
+    """Break a line between words to fit a terminal. In a pipe it stays whole, for programs to search."""
+    text = one_line(text, 1300)
+    if not sys.stdout.isatty():
+        return start + text
+    room = max(shutil.get_terminal_size().columns - len(start), _NARROWEST)
+    unbroken = _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(unbroken, room, break_long_words=False, break_on_hyphens=False)
+    return start + f"\n{' ' * len(start)}".join(lines).replace("\0", " ")

@@ -16,6 +16,7 @@ _NOUNS = {
     "gpu_fault": "GPU fault",
     "oom": "out-of-memory failure",
     "slow": "slowdown",
+    "differs": "change of output",
     "no_gpu": "failure to use the GPU",
     "build_error": "build error",
     "environment": "environment error",

@@ -14,6 +14,7 @@ from bisect_rocm.machine.facts import IN_KERNEL
 from bisect_rocm.outcomes import is_among
 from bisect_rocm.quantities import show_count, show_size
 from bisect_rocm.report import wording
+from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.hunt_files import read_ends, reproducer_texts
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.rows import (
@@ -60,15 +61,14 @@ class Witness(NamedTuple):
 class Confirmation(NamedTuple):
     """One of the two mixes that confirm the culprits."""
 
-    label: str
     stack: Stack
+    # It has the culprits from the bad side, and so should show what is hunted.
+    has_culprits: bool
     result: str
-    # Those of the culprits that stayed as on the good side, if the stack's name does not tell.
-    without: str
 
     @property
-    def mix(self) -> str:
-        return f"{self.stack}, but not {self.without}" if self.without else str(self.stack)
+    def expected(self) -> str:
+        return f"as the {'bad' if self.has_culprits else 'good'} side"
 
 
 class ReportView:
@@ -85,7 +85,7 @@ class ReportView:
         self.title = wording.title(journal)
         self.facts = wording.facts(journal)
         if not journal.concluded:
-            self.facts.insert(0, wording.Fact("Why", UNFINISHED))
+            self.facts.insert(0, Fact("Why", UNFINISHED))
         self.rows = release_rows(journal)
         self.good = self.finding.good_stack or Stack(self.began.good)
         self.bad = self.finding.bad_stack or Stack(self.began.bad)
@@ -121,15 +121,10 @@ class ReportView:
     @property
     def confirmations(self) -> list[Confirmation]:
         blame = self.finding.blame
-        swaps = [("Good plus the set", blame.forward), ("Bad minus the set", blame.reverse)] if blame else []
+        swaps = [(blame.forward, True), (blame.reverse, False)] if blame else []
         return [
-            Confirmation(
-                label,
-                swap.stack,
-                wording.swap_result(swap),
-                listing([c.name for c, _ in self.culprits if c.name not in swap.stack.swapped]),
-            )
-            for label, swap in swaps
+            Confirmation(swap.stack, has_culprits, wording.swap_result(swap, self.finding))
+            for swap, has_culprits in swaps
             if swap
         ]
 
@@ -159,8 +154,8 @@ class ReportView:
         """The sides, the traces, the two confirmations, and one run of each other kind of outcome."""
         shown = [*self.sides, *self.traces]
         for confirmation in self.confirmations:
-            if run := self._telling(confirmation.stack, confirmation.label.startswith("Good")):
-                shown.append(self._witness(confirmation.label, run))
+            if run := self._telling(confirmation.stack, confirmation.has_culprits):
+                shown.append(self._witness("Confirmation", run))
         seen = {(each.outcome, each.run.outcome.signature) for each in shown}
         for run in self.journal.all(Run):
             kind = (self.judge.outcome(run).name, run.outcome.signature)
@@ -250,6 +245,8 @@ class ReportView:
             yield "The bad side had only the packages that its runs asked for, not a whole install."
         if finding.also_changed and not self.culprits:
             yield "More than ROCm changed at the boundary, and any of it may be the cause."
+        if finding.comparison and finding.comparison.hunted:
+            yield "The hunt knows only that the output changes. Either side may be the right one, or both."
         if self.culprits:
             yield "A component whose change brings the failure may only be exposing a bug elsewhere."
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal.journal import Journal
@@ -13,6 +12,8 @@ from bisect_rocm.journal.records import Discarded, Froze, Run
 from bisect_rocm.outcomes import UNTESTABLE, is_among, same_failure
 from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.quantities import show_count
+from bisect_rocm.report.differences import hunted_difference, other_differences, output_changes
+from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.failure_names import failure_name, name_of, tests_of
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
@@ -27,15 +28,6 @@ _STEPS = {
     "probe": "the GPU probe",
     "build": "the build",
 }
-
-
-class Fact(NamedTuple):
-    """One labelled line below the headline."""
-
-    label: str
-    text: str
-    # A program's own words, which follow the text.
-    quote: str = ""
 
 
 def is_main(transition: Transition, finding: Finding) -> bool:
@@ -85,13 +77,14 @@ def stopped_early(run: Run) -> str:
     return "" if run.step == "run" else f"the reproducer never ran, since {_STEPS[run.step]} failed"
 
 
-def swap_result(swap: Swap) -> str:
+def swap_result(swap: Swap, finding: Finding) -> str:
     """Say what the runs of one confirmation showed."""
     tested, others = swap.failures + swap.passes, _other_endings(swap)
     if not tested:
         return f"confirms nothing: {'; '.join(others)}" if others else "could not be tested"
+    hunted = "difference" if output_changes(finding) else "failure"
     return "; another ".join(
-        (f"the failure showed in {swap.failures} of {show_count(tested, 'run')}", *others)
+        (f"the {hunted} showed in {swap.failures} of {show_count(tested, 'run')}", *others)
     )
 
 
@@ -119,7 +112,7 @@ def headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
     culprits = culprits_of(finding)
-    gradual = "the change is gradual" if finding.levels else ""
+    gradual = "the change is gradual" if finding.levels else "the output changes" * output_changes(finding)
     notes = "; ".join(filter(None, (_unavailable(journal), gradual, _not_the_whole_cause(journal))))
     notes = notes and f" ({notes})"
     if finding.status == "found":
@@ -150,6 +143,9 @@ def _sentence(journal: Journal) -> str:
     verb = "is fixed" if began.seeks_fix else "starts"
     where = culprits and f", {'by' if began.seeks_fix else 'in'} {culprits}"
     since = f"; {finding.last_good} is the last release without it" if finding.last_good else ""
+    if output_changes(finding) and finding.has_boundary and not finding.levels:
+        subject, verb = f"With {began.reproducer.name}{gpu}, the output", "changes"
+        since = since.replace("without it", "before that")
     more = (more := _not_the_whole_cause(journal)) and f", and {more}"
     since += more
     if finding.levels:
@@ -200,10 +196,11 @@ def facts(journal: Journal) -> list[Fact]:
         *_blame(finding),
         *_bad_end(journal, finding),
         *_surroundings(finding),
+        *other_differences(journal, finding),
         *(_transition(journal, each) for each in finding.transitions if not is_main(each, finding)),
         *_doubts(journal, finding),
     ]
-    return [fact for fact in found if fact.text or fact.quote]
+    return [fact for fact in found if fact.text or fact.quote or fact.lines]
 
 
 def stages_to_come(journal: Journal) -> list[str]:
@@ -223,7 +220,8 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     if journal.began.seeks_fix and finding.suspects and finding.bad_stack:
         yield Fact("Last bad", finding.bad_stack.release)
     at_boundary = journal.runs.get(finding.bad_stack, []) if finding.bad_stack else []
-    for target in finding.target[:_FAILURES_SHOWN]:
+    yield from hunted_difference(journal, finding)
+    for target in () if output_changes(finding) else finding.target[:_FAILURES_SHOWN]:
         # The target is the bad end's, whose line numbers may not be those of the release that is named.
         seen = (each for run in at_boundary for each in run.outcome.failures if same_failure(each, target))
         outcome = next((each for each in seen if each.name == target.name or target.test), target)
@@ -250,14 +248,15 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
             "Row", "the pattern matches several, and this one was followed" * bool(metric.row), metric.row
         )
         yield Fact("Other rows", "", "; ".join(metric.other_rows))
-        yield Fact("By release", ", ".join(f"{each}: {level:.6g}" for each, level in finding.levels.items()))
+    yield Fact("By release", ", ".join(f"{each}: {level:.6g}" for each, level in finding.levels.items()))
+    verb = "differed" if output_changes(finding) else "failed"
     if finding.confidence is not None:
         runs = show_count(sum(map(len, journal.runs.values())), "run")
-        rate = "" if finding.rate is None else f"; the bad side failed in {finding.rate:.0%} of its runs"
+        rate = "" if finding.rate is None else f"; the bad side {verb} in {finding.rate:.0%} of its runs"
         among = ", counting only the releases that were available" * bool(finding.unavailable)
         yield Fact("Confidence", f"{certainty(finding.confidence)}{among}{rate} ({runs} in all)")
     elif finding.rate:
-        yield Fact("Rate", f"the bad side failed in {finding.rate:.0%} of its runs")
+        yield Fact("Rate", f"the bad side {verb} in {finding.rate:.0%} of its runs")
     if finding.ruled_out is not None:
         # Rounded up, since a lower rate is the stronger claim.
         rate = percent(min(1.0, finding.ruled_out + 0.000999))
@@ -286,6 +285,9 @@ def _bad_end(journal: Journal, finding: Finding) -> Iterator[Fact]:
             "fails_otherwise": f"{mix} fails in another way, so that alone is no cure",
             "not_possible": f"the check was not possible, since {mix} could not be tested",
         }
+        if output_changes(finding):
+            results["cured"] = f"{mix} no longer has the difference"
+            results["still_fails"] = f"{mix} still differs, so that alone is no cure"
         yield Fact("On the bad end", results[cure.result], cure.detail)
     if finding.unexplained and finding.bad_stack:
         first = finding.unexplained[0]
@@ -302,7 +304,10 @@ def _blame(finding: Finding) -> Iterator[Fact]:
     for culprit in blame.culprits:
         versions = _sides(Change("", culprit.good_version, culprit.bad_version))
         if culprit.good_version == culprit.bad_version:
-            versions = f"{culprit.good_version or 'unversioned'} on both sides, but its content differs"
+            versions = "differs in content"
+            versions += (
+                culprit.good_version and f", though its version is {culprit.good_version} on both sides"
+            )
         if culprit.files:
             versions = f"differs in {listing(culprit.files)}"
         unseen = "; no failing run was seen to load it" if culprit.loaded is False else ""
@@ -346,6 +351,8 @@ def _surroundings(finding: Finding) -> Iterator[Fact]:
         )
     if finding.latest:
         verdicts = {True: "still fails", False: "does not show the failure", None: "could not be tested"}
+        if output_changes(finding):
+            verdicts |= {True: "still differs", False: "does not have the difference"}
         yield Fact("Newest release", f"{finding.latest} {verdicts[finding.latest_fails]}")
 
 
@@ -369,6 +376,8 @@ def _transition(journal: Journal, transition: Transition) -> Fact:
             text = f"{old} ends in {where}, where {'another ' * (old == name)}{name} takes its place"
     if transition.before.name == transition.after.name == "slow":
         text = f"another step comes in {where}"
+    if transition.before.name == transition.after.name == "differs":
+        text = f"the output also changes in {where}"
     return Fact("Also found", text, outcome.line or outcome.signature)
 
 

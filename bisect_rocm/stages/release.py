@@ -82,6 +82,9 @@ class _ReleaseSearch:
         self.lab, self.line = lab, line
         self.seeks_fix = lab.journal.began.seeks_fix
         self._learnt: Judge | None = None
+        self._told: list[str] = []
+        # Whether the line starts at a clean release that follows one with the target.
+        self._relapses = line[0] != lab.journal.began.good
 
     @property
     def ends(self) -> tuple[Stack, Stack]:
@@ -104,10 +107,10 @@ class _ReleaseSearch:
                 continue
             if not finding.has_boundary and self.line != whole:
                 # The release that the narrower search began with was not clean after all.
-                self.line, earlier = whole, []
+                self.line, earlier, self._relapses = whole, [], whole[0] != lab.journal.began.good
                 continue
             judge = self._judge()
-            if finding.has_boundary and is_small_step(lab, judge, finding):
+            if is_small := finding.has_boundary and is_small_step(lab, judge, finding):
                 line = measure_releases(lab, judge)
                 if not line:
                     return gradual_finding(lab, judge, finding)
@@ -120,20 +123,34 @@ class _ReleaseSearch:
                     continue
                 return replace(settled, transitions=tuple(earlier))
             tried.add(tuple(line))
-            if not self.seeks_fix and lab.journal.position(line[0]) > lab.journal.position(
-                finding.suspects[-1]
-            ):
+            # A small step that is passed over has not ended, as a failure before a clean release has.
+            self._relapses = self._relapses or (not is_small and line[0] != self.line[0])
+            position = lab.journal.position
+            if not is_small and not self.seeks_fix and position(line[0]) > position(finding.suspects[-1]):
                 earlier.append(as_other_cause(finding, breaks_bad_end=False))
             self.line = line
 
     def _search(self) -> Finding:
         self._run_both_ends()
-        for calibration in calibrations(self.lab, self.line[0], self.line[-1], "release"):
-            self._learnt = calibration.judge
-        if calibration.alike:
-            return self._at_the_ends(Finding(status="not_reproduced", reason=calibration.alike))
-        bisect(self.lab, self.line, self._judge, "release", self._overrule)
-        return self._finding()
+        while True:
+            for calibration in calibrations(self.lab, self.line[0], self.line[-1], "release"):
+                self._learnt = calibration.judge
+                self._tell(calibration.judge.seen)
+            if calibration.alike:
+                return self._at_the_ends(Finding(status="not_reproduced", reason=calibration.alike))
+            bisect(self.lab, self.line, self._judge, "release", self._overrule)
+            finding = self._finding()
+            if finding.status != "not_reproduced" or finding.faults_passes:
+                return finding
+            # With a failure ruled out, the judge may turn to what the passing runs show.
+            afresh = self.lab.judge.calibrate(self.lab, *self.ends)
+            if not afresh.rerun and not afresh.judge.faults_passes:
+                return finding
+
+    def _tell(self, seen: str) -> None:
+        if not any(told.startswith(seen) for told in ("", *self._told)):
+            self._told.append(seen)
+            self.lab.say(seen)
 
     def _runs_were_misleading(self, finding: Finding) -> bool:
         """Check that a finding holds over time. True means that the evidence has changed."""
@@ -216,7 +233,11 @@ class _ReleaseSearch:
         )
 
     def _finding(self) -> Finding:
-        lab, judge = self.lab, self._judge()
+        judge = self._judge()
+        return judge.restate(self.lab, self._conclusion(judge))
+
+    def _conclusion(self, judge: Judge) -> Finding:
+        lab = self.lab
         tallies = [tally(lab, judge, lab.stack_of(release)) for release in self.line]
         untestable = self._good_end_is_untestable(judge)
         boundary = Boundary("inconclusive") if untestable else conclude(tallies, lab.settings)
@@ -298,7 +319,7 @@ class _ReleaseSearch:
         journal = self.lab.journal
         older, newer = (journal.planned(side).rocm for side in sorted(sides, key=journal.position))
         warnings = [backport_warning(older, newer) if older and newer else None]
-        if not boundary.consistent or self.line[0] != journal.began.good:
+        if not boundary.consistent or self._relapses:
             warnings.append("The failure comes and goes within the range; a sweep would show every change.")
         if unlisted := unlisted_between(self.lab, *sides):
             warnings.append(f"The source has no {', '.join(unlisted)}, so the change may have come there.")

@@ -139,7 +139,7 @@ def _learn_from(row: Row, change: OutcomeChange, hunt: RowHunt) -> None:
         raise _world_changed(row, change.before, unusual[0])
     seen = shared(row.judge, change.failures, failures_in(hunt.bad.runs))
     if (hunt.confirms or hunt.bad.got_through) and not (
-        seen or hunt.finding.budget_spent or hunt.finding.metric
+        seen or hunt.finding.budget_spent or hunt.finding.faults_passes
     ):
         change.after.discard(change.after.runs[0].number, NOT_REPRODUCED)
 
@@ -169,4 +169,5 @@ def _planned(row: Row, change: OutcomeChange) -> Began:
         bad=bad,
         plan=(cells[0].planned, *inner, cells[-1].planned),
         outside=tuple(lenders.values()),
+        compares=row.compares,
     )

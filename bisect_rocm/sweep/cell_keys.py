@@ -29,7 +29,7 @@ _NO_EFFECT = frozenset(
         "slurm_time",
     }
     | {"source", "image", "registry", "apt_url", "apt_key", "allow_unsigned", "release", "tarball_index"}
-    | {"match", "deterministic", "confidence", "max_runs", "max_time"}
+    | {"match", "compare", "tolerance", "deterministic", "confidence", "max_runs", "max_time"}
     | {"no_components", "only_target", "trace", "check_latest"}
 )
 
@@ -51,7 +51,7 @@ def row_key(began: Began, files: str) -> str:
 
 def sources_key(began: Began) -> object:
     """Give a key in which reproducers agree if they see the same releases."""
-    running = dict.fromkeys(("reproducer", "cmd", "setup", "build", "timeout", "metric", "gpu"))
+    running = dict.fromkeys(("reproducer", "cmd", "setup", "build", "timeout", "metric", "compare", "gpu"))
     lists = dict.fromkeys(("args", "env", "mount", "bad_pattern", "good_pattern"), ())
     return replace(began.options, **running, **lists), began.reproducer.framework, began.gfx  # type: ignore[arg-type]
 

@@ -69,7 +69,9 @@ def read(row: Row, count: int | None = None) -> Iterator[CellTask | OutcomeChang
             stretches[-1].append(cell)
     for stretch in stretches:
         yield from _outcomes(row, stretch)
-        for before, after in pairwise(cell for cell in stretch if cell.values):
+        for before, after in pairwise(
+            cell for cell in stretch if cell.values or (row.compares and cell.passes)
+        ):
             yield from _shifted(row, before, after)
     if len(cells) == len(row.cells) and stretches[-1]:
         yield from _at_the_end(row, stretches[-1][-1])
@@ -218,8 +220,8 @@ def _at_the_end(row: Row, before: Cell) -> Iterator[CellTask | OutcomeChange]:
 
 def _shifted(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | OutcomeChange]:
     """Compare two cells that both pass."""
-    shift = row.judge.shift(before.runs, after.runs, row.settings)
-    if not shift or any(failure.name == "slow" for failure in explained(row, before, after)):
+    shift = row.judge.shift(before.located_runs, after.located_runs, row.settings)
+    if not shift or any(failure.name in ("slow", "differs") for failure in explained(row, before, after)):
         return
     if not shift.outcome:
         if task := _again(before if shift.rerun_older else after):

@@ -18,7 +18,7 @@ def still_failing(row: Row) -> Iterator[tuple[RowHunt, list[Outcome]]]:
         if not present:
             continue
         lasting = _lasting(row, hunt, present[-1])
-        if hunt.finding and hunt.finding.metric:
+        if hunt.finding and hunt.finding.faults_passes:
             # Slowdowns add up, so only a second hunt of the same one replaces it.
             twice = any(h.bad.version == hunt.bad.version for h in _after(row.departed_hunts, hunt))
             lasting = [] if twice else lasting
@@ -42,7 +42,7 @@ def _after(hunts: Sequence[RowHunt], hunt: RowHunt) -> Sequence[RowHunt]:
 def _lasting(row: Row, hunt: RowHunt, last: Cell) -> list[Outcome]:
     """List the hunt's failures that no release up to `last` was shown to be free of."""
     cells = [cell for cell in row.all_cells if hunt.bad.order <= cell.order <= last.order and cell.runs]
-    if hunt.finding and hunt.finding.metric:
+    if hunt.finding and hunt.finding.faults_passes:
         tallies = [row.judge.for_report(hunt.finding).count(cell.runs) for cell in cells]
         return [] if any(each.passes > each.failures for each in tallies) else hunt.failures
     # A release that ends early in another way may only hide the failure.

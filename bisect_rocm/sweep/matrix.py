@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from bisect_rocm.errors import BisectError
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began, Concluded, Discarded, Release, Run, Widened
+from bisect_rocm.options import NO_COMPARISON
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Settings
 from bisect_rocm.sources import source_class
@@ -70,6 +71,18 @@ class Cell:
         own = (runs for stack, runs in stacks if stack.whole and stack.release == self.version)
         last: list[Run] = max(own, key=lambda runs: runs[-1].number, default=[])
         return [self.reread.get(run.number, run) for run in last]
+
+    @property
+    def located_runs(self) -> list[Run]:
+        """The evidence, with its files named by absolute paths."""
+        return [
+            replace(
+                run,
+                log=str(self.folder / run.log),
+                artifacts=run.artifacts and str(self.folder / run.artifacts),
+            )
+            for run in self.runs
+        ]
 
     @property
     def tested(self) -> list[Run]:
@@ -195,7 +208,7 @@ class RowHunt:
     @cached_property
     def failures(self) -> list[Outcome]:
         """What its bad end shows and its good end does not."""
-        if self.finding and self.finding.metric:
+        if self.finding and self.finding.faults_passes:
             return list(self.finding.target)
         shown, usual = (
             self.bad.failures or failures_in(self.bad.runs),
@@ -231,7 +244,13 @@ class Row:
 
     @cached_property
     def judge(self) -> Judge:
-        return choose_judge(self.entry.options, better=self.entry.better)
+        options = self.entry.options if self.compares else replace(self.entry.options, compare=NO_COMPARISON)
+        return choose_judge(options, better=self.entry.better)
+
+    @property
+    def compares(self) -> bool:
+        """Whether its output is compared. Releases change what they print too often for that to be usual."""
+        return self.entry.options.compare not in (None, NO_COMPARISON)
 
     @property
     def all_cells(self) -> list[Cell]:

@@ -16,6 +16,9 @@ from bisect_rocm.outcomes import Outcome, is_among
 from bisect_rocm.search import Settings, Tally
 from bisect_rocm.verdicts.measure import Measure
 
+# A step worth locating makes at least this share of the whole change from end to end.
+STEP_SHARE = 0.2
+
 
 class Evidence(Protocol):
     """What a judge may read of a hunt."""
@@ -67,6 +70,8 @@ class Judge(ABC):
     # The number to take of each passing run, and the levels that were learnt of it.
     measure: Measure | None = None
     metric: Metric | None = None
+    # What the user is to be told of a difference between the ends, as soon as it has shown.
+    seen: str = ""
     # Whether a run that passes may yet show the target.
     faults_passes: ClassVar[bool] = False
 
@@ -90,6 +95,10 @@ class Judge(ABC):
         """Give a judge that can name the outcomes of a hunt's runs, without reading any log."""
         return replace(self, target=finding.target, metric=finding.metric)
 
+    def so_far(self, evidence: Evidence) -> Judge | None:
+        """Give a judge that names outcomes better than the last finding can, while the hunt runs."""
+        return None
+
     def outcome(self, run: Run) -> Outcome:
         """Name what the run showed, as reports do."""
         return run.outcome
@@ -105,6 +114,10 @@ class Judge(ABC):
     def at_boundary(self, evidence: Evidence, good: Stack, bad: Stack) -> Judge:
         """Restate the target as the two sides of a boundary show it, for the finding."""
         return self
+
+    def restate(self, evidence: Evidence, finding: Finding) -> Finding:
+        """Add to a finding what only this judge can read from the runs so far, for the reports."""
+        return finding
 
     def stricter(self) -> Judge | None:
         """Give a judge that doubts a boundary more than this one, in case it belongs to another bug."""

@@ -1,0 +1,176 @@
+"""Compare the repeated runs of two sides, and rank what differs between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from bisect_rocm.comparison.departure import Departure, departure
+from bisect_rocm.comparison.output import Output
+from bisect_rocm.comparison.probes import LastValue, Presence, Probe, RankedValue, Repeats, in_order, value_in
+from bisect_rocm.comparison.set_aside import Ignored, ignored_lines
+from bisect_rocm.comparison.shapes import Shape, counterpart, gained, labels, sheet_of, steady_words
+from bisect_rocm.comparison.symptom import Symptom
+from bisect_rocm.comparison.weights import RESULT, Weight, weight_of
+
+# Lines that one side lacks, of which the likeliest this many are matched with the other side's.
+_MOST_PAIRED = 50
+# Only the first few numbers of a line may count its steps, ranks or elements.
+_COUNTERS = 4
+# A number that moves by less than this share is more likely rounding than the symptom.
+_SLIGHT = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """What the runs so far say about two sides."""
+
+    good: Sequence[Output]
+    bad: Sequence[Output]
+    # The likeliest symptom first. Any of them may yet be chance.
+    symptoms: tuple[Symptom, ...]
+    # How many values were seen to vary by themselves. Each is a chance of a false alarm.
+    noisy: int
+
+    @property
+    def sides(self) -> tuple[Output, Output]:
+        return self.good[0], self.bad[0]
+
+    def may_prove(self, symptom: Symptom, risk: float, good_runs: int | None) -> bool:
+        """Say whether the symptom is no chance if it lasts for so many good runs, or for any number."""
+        found = symptom.departure
+        return found.is_frequent and (good_runs is None or found.chance(good_runs) * (self.noisy + 1) <= risk)
+
+    @cached_property
+    def set_aside(self) -> list[Ignored]:
+        taken = {shape for each in self.symptoms for shape in (each.shape, each.other_shape) if shape}
+        return ignored_lines(self.good, self.bad, taken)
+
+
+def contrast(good: Sequence[Output], bad: Sequence[Output], tolerance: float) -> Contrast:
+    """Compare two sides, each with at least one run."""
+    survey = _Survey(good, bad, tolerance)
+    symptoms = sorted(survey.symptoms(), key=_rank, reverse=True)
+    # One line is one difference, however many of its numbers move.
+    firsts: dict[tuple[str, str], Symptom] = {}
+    for symptom in symptoms:
+        firsts.setdefault((symptom.line.file, symptom.line.text), symptom)
+    return Contrast(good, bad, tuple(firsts.values()), survey.noisy)
+
+
+def _rank(symptom: Symptom) -> tuple[bool, Weight, bool, bool, int]:
+    """Of two alike, the later line is the likelier, since programs print their results last."""
+    found = symptom.departure
+    return found.is_frequent, symptom.weight, found.is_steady, found.size >= _SLIGHT, symptom.place
+
+
+class _Survey:
+    """Tries every probe on the runs of two sides."""
+
+    def __init__(self, good: Sequence[Output], bad: Sequence[Output], tolerance: float) -> None:
+        self.words, self.tolerance, self.split = steady_words(good, bad), tolerance, len(good)
+        self.sheets = [sheet_of(output, self.words) for output in (*good, *bad)]
+        self.noisy = 0
+
+    def symptoms(self) -> Iterator[Symptom]:
+        lines: list[Symptom] = []
+        for shape in dict.fromkeys(shape for sheet in self.sheets for shape in sheet):
+            if all(shape in sheet for sheet in self.sheets):
+                yield from self._numbers(shape)
+            elif found := self._departure([float(shape in sheet) for sheet in self.sheets], 0):
+                lines.append(self._symptom(Presence(shape), found, shape))
+        yield from self._paired(sorted(lines, key=_rank, reverse=True))
+
+    def _departure(self, values: Sequence[float], tolerance: float) -> Departure | None:
+        good, bad = values[: self.split], values[self.split :]
+        if min(values) == max(values):
+            return None
+        self.noisy += any(max(side) - min(side) > tolerance * abs(min(side)) for side in (good, bad))
+        return departure(good, bad, tolerance)
+
+    def _symptom(self, probe: Probe, found: Departure, shape: Shape, label: str = "") -> Symptom:
+        samples = (probe.read(sheet) for sheet in self.sheets)
+        entry = next(sample.entry for sample in samples if sample and sample.entry)
+        line, is_line = entry.line, isinstance(probe, Presence)
+        weight = weight_of(line.compared, is_number=not is_line, is_new=is_line and not found.high)
+        if line.file and not line.compared:
+            weight = Weight.RESULT
+        if isinstance(probe, Repeats):
+            weight = min(weight, Weight.TEXT) if weight == Weight.RESULT else Weight.NOTICE
+        elif found.size < _SLIGHT or (
+            weight == Weight.RESULT and label and not self._is_result(shape, label)
+        ):
+            weight = min(weight, Weight.NUMBER if weight == Weight.RESULT else Weight.TEXT)
+        return Symptom(probe, found, self.words, weight, line, shape, entry.place)
+
+    def _is_result(self, shape: Shape, label: str) -> bool:
+        """Say whether no other number of the line is more plainly a result, as a loss is beside a step."""
+        return bool(RESULT.search(label)) or not any(RESULT.search(word) for word, _ in labels(shape))
+
+    def _numbers(self, shape: Shape) -> Iterator[Symptom]:
+        """Compare the numbers in the lines of a shape that every run prints."""
+        runs = [sheet[shape] for sheet in self.sheets]
+        if all([each.values for each in run] == [each.values for each in runs[0]] for run in runs[1:]):
+            return
+        counts = [len(run) for run in runs]
+        found: list[tuple[Probe, Departure, str]] = []
+        if not runs[0][0].line.measured and (repeats := self._departure(counts, self.tolerance)):
+            found.append((Repeats(shape), repeats, ""))
+        counters: tuple[int, ...] = ()
+        for slot, (label, _) in enumerate(labels(shape)):
+            if min(counts) != max(counts) or counts[0] == 1:
+                if last := self._departure([value_in(run[-1], slot) for run in runs], self.tolerance):
+                    found.append((LastValue(((shape, slot),)), last, label))
+                continue
+            columns = [[value_in(entry, slot) for entry in in_order(run, counters, slot)] for run in runs]
+            cells = (self._departure(values, self.tolerance) for values in zip(*columns, strict=True))
+            if ranked := [(_strength(each), rank, each) for rank, each in enumerate(cells) if each]:
+                _, rank, best = max(ranked)
+                found.append((RankedValue(shape, slot, counters, rank, counts[0]), best, label))
+            elif (
+                slot < _COUNTERS
+                and all(c == columns[0] for c in columns)
+                and not any(v % 1 for v in columns[0])
+            ):
+                counters += (slot,)
+        strongest = {
+            label: (probe, each) for probe, each, label in sorted(found, key=lambda f: _strength(f[1]))
+        }
+        symptoms = [self._symptom(probe, each, shape, label) for label, (probe, each) in strongest.items()]
+        yield from sorted(symptoms, key=lambda each: (_rank(each)[:-1], each.departure.size))[-1:]
+
+    def _paired(self, lines: list[Symptom]) -> Iterator[Symptom]:
+        """Make one symptom of a line that the bad side lacks and the one that it prints instead."""
+        new = {each.shape: each for each in lines if not each.departure.high}
+        lost = iter([each for each in lines if each.departure.high])
+        for symptom in islice(lost, _MOST_PAIRED):
+            good = next(sheet for sheet in self.sheets if symptom.shape in sheet)
+            bad = next(sheet for sheet in self.sheets[self.split :] if symptom.shape not in sheet)
+            among = (shape for shape in gained(bad, good) if shape in new)
+            if not (found := counterpart(symptom.shape, good[symptom.shape][-1], among, bad)):
+                yield symptom
+                continue
+            other = new.pop(found[0])
+            yield from self._across(symptom.shape, other.shape)
+            if other.weight > symptom.weight:
+                yield replace(other, line=symptom.line, other_shape=symptom.shape)
+            else:
+                yield replace(symptom, other_shape=other.shape, is_replaced=other.departure.is_steady)
+        yield from (*lost, *new.values())
+
+    def _across(self, old: Shape, new: Shape) -> Iterator[Symptom]:
+        """Compare the numbers that keep their labels in a line whose words change."""
+        slots = {label: slot for slot, label in enumerate(labels(new))}
+        for slot, label in enumerate(labels(old)[:_MOST_PAIRED]):
+            if label in slots:
+                probe = LastValue(((old, slot), (new, slots[label])))
+                values = [sample.value for sheet in self.sheets if (sample := probe.read(sheet))]
+                if len(values) == len(self.sheets) and (found := self._departure(values, self.tolerance)):
+                    symptom = self._symptom(probe, found, old, label[0])
+                    yield replace(symptom, place=symptom.place + 1, other_shape=new)
+
+
+def _strength(found: Departure) -> tuple[int, float, float]:
+    return len(found.outside), min(found.gap / (found.margin or 1e-300), 100), found.size

@@ -1,0 +1,93 @@
+"""Split what a program printed into the words and numbers that are compared."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from bisect_rocm.comparison.incidental import names_a_measurement, without_incidentals
+
+# A number, a word, or a sign such as a tick. Punctuation and the blocks of bars and boxes do not count.
+_TOKEN = re.compile(
+    r"(?P<number>(?:(?<![\d\])])[-+])?(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+(?:[eE][-+]?\d{1,3})?(?!\w)))"
+    r"|\w+|[^\x00-\x7f\s\u2500-\u259f\u2800-\u28ff]"
+)
+_CELLS = [re.compile(cell) for cell in (r"[^|]+", r"[^,]+", r"[^\t]+", r"\S+(?: \S+)*", r"[^\s#]+")]
+_FIGURE = re.compile(r"(?<![\w.])\d")
+_SHOWN = 160
+
+Token = str | float
+
+
+class Line(NamedTuple):
+    """One line of a log or a file, or one field of a line of JSON."""
+
+    text: str
+    tokens: tuple[Token, ...]
+    # What the tokens were read from: the text or its field, with the incidental parts blanked.
+    compared: str = ""
+    file: str = ""
+    # It holds a measurement, so that how often it is printed may depend on the speed.
+    measured: bool = False
+    # For an array, whose line says where it is furthest from the reference: what the reference has there.
+    reference: str = ""
+
+    def around(self, token: int) -> str:
+        """Give as much of the text as can be read at a glance, with this token in it. Words stay whole."""
+        text = (
+            self.text if len(self.compared) == len(self.text) or len(self.text) <= _SHOWN else self.compared
+        )
+        starts = [match.start() for match in _TOKEN.finditer(self.compared)]
+        at = starts[min(token, len(starts) - 1)] if starts and len(text) > _SHOWN else 0
+        start = text.rfind(" ", 0, at - _SHOWN // 4) + 1 if at > _SHOWN * 3 // 4 else 0
+        head = text[: text.rfind(" ", 0, _SHOWN // 4) + 1] + "... " if start else ""
+        end = text.find(" ", start + _SHOWN - len(head))
+        return " ".join((head + (text[start:] if end < 0 else text[start:end] + " ...")).split())[:2000]
+
+
+def parse_lines(texts: Iterable[str], file: str = "") -> Iterator[Line]:
+    heading = ""
+    for text in texts:
+        if not _FIGURE.search(text) and names_a_measurement(text):
+            heading = text
+        for part in _fields(text) or [_without_measured_cells(text, heading)]:
+            compared, measured = without_incidentals(part)
+            yield Line(text, tuple(map(_token, _TOKEN.finditer(compared))), compared, file, measured)
+
+
+def _token(match: re.Match[str]) -> Token:
+    return number if match["number"] and math.isfinite(number := float(match[0])) else sys.intern(match[0])
+
+
+def _fields(text: str) -> list[str]:
+    """Split a line of JSON, so that a field which one release adds does not hide the others."""
+    if not text.startswith('{"'):
+        return []
+    try:
+        return list(_flattened("", json.loads(text)))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _flattened(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flattened(f"{name} {key}".strip(), item)
+    else:
+        yield f"{name}: {json.dumps(value, ensure_ascii=False)}"
+
+
+def _without_measured_cells(text: str, heading: str) -> str:
+    """Blank the cells of a table's row that stand under a heading such as `time (us)`."""
+    for cell in _CELLS if heading and text != heading else ():
+        names, values = cell.findall(heading), list(cell.finditer(text))
+        if len(names) == len(values) > 1:
+            for name, value in zip(names, values, strict=True):
+                if names_a_measurement(name) and value[0].strip()[:1].isdigit():
+                    text = text[: value.start()] + " " * len(value[0]) + text[value.end() :]
+            break
+    return text

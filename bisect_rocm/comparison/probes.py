@@ -1,0 +1,85 @@
+"""Ways to take one number from a run's lines, so that every kind of difference is judged alike."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bisect_rocm.comparison.shapes import Entry, Shape, Sheet
+
+
+class Sample(NamedTuple):
+    """What a probe found, and in which line. Words in place of a number give infinity."""
+
+    value: float
+    entry: Entry | None = None
+    shape: Shape = ()
+    slot: int | None = None
+
+
+@dataclass(frozen=True)
+class Presence:
+    """Gives 1 if a run prints a line of this shape, and otherwise 0."""
+
+    shape: Shape
+
+    def read(self, sheet: Sheet) -> Sample:
+        return Sample(1, sheet[self.shape][-1], self.shape) if self.shape in sheet else Sample(0)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Counts the lines of a shape."""
+
+    shape: Shape
+
+    def read(self, sheet: Sheet) -> Sample | None:
+        entries = sheet.get(self.shape)
+        return Sample(len(entries), entries[-1], self.shape) if entries else None
+
+
+@dataclass(frozen=True)
+class LastValue:
+    """Takes a number from the last line of its kind, which each side may word in its own way."""
+
+    slots: tuple[tuple[Shape, int], ...]
+
+    def read(self, sheet: Sheet) -> Sample | None:
+        found = (_sample(sheet[shape][-1], shape, slot) for shape, slot in self.slots if shape in sheet)
+        return next(found, None)
+
+
+@dataclass(frozen=True)
+class RankedValue:
+    """Takes a number from one of the lines of a shape, which have been put in an order of their own."""
+
+    shape: Shape
+    slot: int
+    # The slots that count steps, ranks or elements, and so tell the lines apart.
+    counters: tuple[int, ...]
+    rank: int
+    lines: int
+
+    def read(self, sheet: Sheet) -> Sample | None:
+        if len(entries := sheet.get(self.shape, [])) != self.lines:
+            return None
+        return _sample(in_order(entries, self.counters, self.slot)[self.rank], self.shape, self.slot)
+
+
+Probe = Presence | Repeats | LastValue | RankedValue
+
+
+def value_in(entry: Entry, slot: int) -> float:
+    value = entry.values[slot]
+    return math.inf if value is None else value
+
+
+def in_order(entries: list[Entry], counters: tuple[int, ...], slot: int) -> list[Entry]:
+    if len(entries) == 1:
+        return entries
+    return sorted(entries, key=lambda entry: [value_in(entry, each) for each in (*counters, slot)])
+
+
+def _sample(entry: Entry, shape: Shape, slot: int) -> Sample:
+    return Sample(value_in(entry, slot), entry, shape, slot)

@@ -1,0 +1,94 @@
+"""One way in which the bad side's output differs, which any further run can be asked about."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import median_low
+
+from bisect_rocm.comparison.departure import Departure
+from bisect_rocm.comparison.output import Output
+from bisect_rocm.comparison.printed_line import Line
+from bisect_rocm.comparison.probes import Presence, Probe, Repeats, Sample
+from bisect_rocm.comparison.shapes import Shape, Sheet, counterpart, gained, sheet_of
+from bisect_rocm.comparison.weights import Weight
+
+
+@dataclass(frozen=True, eq=False)
+class Symptom:
+    """A probe whose values on the bad side depart from those on the good side."""
+
+    probe: Probe
+    departure: Departure
+    words: frozenset[str]
+    weight: Weight
+    # A line that it is about, with its shape and its place in the output.
+    line: Line
+    shape: Shape
+    place: int
+    # If the line's words change: its shape on the other side, and whether every bad run has that one.
+    other_shape: Shape | None = None
+    is_replaced: bool = False
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether it is a printed number that can be part of the way to the bad side's."""
+        is_number = not isinstance(self.probe, Presence | Repeats) and not self.line.reference
+        return is_number and self.departure.is_graded
+
+    @property
+    def slack(self) -> float:
+        """The share of the way from side to side that is mere noise."""
+        return 2 * self.departure.margin / self.departure.gap
+
+    def is_related(self, other: Symptom) -> bool:
+        """Say whether a symptom of two other sides is about the same line."""
+        return any(
+            one[0] == two[0] and 2 * len(set(one[1:]) & set(two[1:])) >= len(set(one[1:]))
+            for one in filter(None, (self.shape, self.other_shape))
+            for two in filter(None, (other.shape, other.other_shape))
+        )
+
+    def measure(self, output: Output) -> tuple[float | None, float | None]:
+        """Give a run's value, and how far that is on the way from the good side's (0) to the bad side's (1).
+
+        The first is None if the run lacks the line, and the second also if the bad side has no one value.
+        """
+        sheet, departure = sheet_of(output, self.words), self.departure
+        if not (sample := self.probe.read(sheet)):
+            return None, None
+        if self.is_replaced:
+            return sample.value, 0 if sample.value else 1 if self.other_shape in sheet else 0.5
+        good, bad = (departure.low + departure.high) / 2, median_low(departure.outside)
+        spread = max(departure.outside) - min(departure.outside) + departure.margin
+        if not (departure.is_steady and 10 * spread < abs(bad - good) and math.isfinite(sample.value + bad)):
+            return sample.value, None
+        return sample.value, (sample.value - good) / (bad - good)
+
+    def lines(self, good: Output, bad: Output) -> tuple[str, str]:
+        """Quote what two runs print. An empty side has no such line."""
+        sheets = sheet_of(good, self.words), sheet_of(bad, self.words)
+        one, other = (self._sample(*pair) for pair in (sheets, sheets[::-1]))
+        if other and other.entry and other.entry.line.reference:
+            return other.entry.line.reference, other.entry.line.text
+        return self._quote(one, other), self._quote(other, one)
+
+    def _sample(self, sheet: Sheet, other: Sheet) -> Sample | None:
+        sample, there = self.probe.read(sheet), self.probe.read(other)
+        if (sample and sample.entry) or not (there and there.entry):
+            return sample
+        found = counterpart(there.shape, there.entry, gained(sheet, other), sheet)
+        return found and Sample(0, found[1], found[0])
+
+    def _quote(self, sample: Sample | None, other: Sample | None) -> str:
+        if not sample or not sample.entry:
+            return ""
+        line = sample.entry.line
+        if isinstance(self.probe, Repeats):
+            return f"{sample.value:.0f} \N{MULTIPLICATION SIGN} {line.around(0)}"
+        if isinstance(self.probe, Presence):
+            theirs = set(other.entry.line.tokens if other and other.entry else ())
+            places = (at for at, token in enumerate(line.tokens) if token not in theirs)
+        else:
+            places = (at for at, token in enumerate(line.tokens) if token is sample.value)
+        return line.around(next(places, 0))
