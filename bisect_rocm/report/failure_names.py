@@ -21,7 +21,9 @@ def failure_name(finding: Finding) -> str:
 def name_of(failures: Sequence[Outcome], metric: Metric | None = None) -> str:
     """Name some failures together: tests by their names, a metric by its own, and the rest by their kind."""
     names = (
-        _change(metric) if each.name == "slow" else noun(each.name) for each in failures if not each.test
+        _change(metric) if each.name == "slow" else "symptom" if each.rule == "answer" else noun(each.name)
+        for each in failures
+        if not each.test
     )
     tests = listing(tests_of(failures), _TESTS_NAMED)
     return " or ".join(dict.fromkeys((*names, *([f"failure of {tests}"] if tests else [])))) or "failure"

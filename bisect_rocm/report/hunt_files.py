@@ -74,7 +74,7 @@ def read_ends(folder: Path, name: str, limit: int) -> str | None:
 def reproducer_texts(journal: Journal) -> dict[str, str]:
     """Return the files to show, by name: the reproducer itself, then the source files beside it."""
     folder, reproducer = journal.folder, journal.began.reproducer
-    main = f"{REPRODUCER}/{reproducer.name}"
+    main = f"{REPRODUCER}/{reproducer.name.partition('::')[0]}"  # a pytest node id begins with its file
     names = [name for name in islice(names_under(folder, REPRODUCER), 1000) if name.endswith(_SOURCES)]
     texts: dict[str, str] = {}
     for name in dict.fromkeys((main, *names)):

@@ -21,6 +21,7 @@ from bisect_rocm.sources.source import Delivery, ScriptSteps
 from bisect_rocm.store.links import APART, LINKS
 
 _ARCH = "BISECT_ROCM_ARCH_FLAGS"
+_RELEASE = "BISECT_ROCM_RELEASE"
 _WORK = "/tmp/work"
 _PYTHON = re.compile(r'("?)\$(?:\{BISECT_ROCM_PYTHON(?::-\w+)?\}|BISECT_ROCM_PYTHON\b)\1')
 
@@ -45,7 +46,12 @@ def tool_command(began: Began) -> str:
     """Write the command that repeats the hunt, to be run in the folder that holds reproducer/."""
     options, reproducer = began.options, began.reproducer
     path = REPRODUCER if reproducer.kind == "folder" else f"{REPRODUCER}/{reproducer.name}"
-    parts = [f"bisect-rocm run {quote(path)} --good {began.good} --bad {began.bad}"]
+    # An end that was given as the path of an install is nowhere else in the options.
+    good, bad = (
+        quote(given) if given and given.startswith("/") else planned
+        for given, planned in ((options.good, began.good), (options.bad, began.bad))
+    )
+    parts = [f"bisect-rocm run {quote(path)} --good {good} --bad {bad}"]
     for field in dataclasses.fields(Options):
         value, flag = getattr(options, field.name), "--" + field.name.replace("_", "-")
         if value == field.default or field.name in ("reproducer", "args", "good", "bad", "out"):
@@ -84,9 +90,9 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             composes = True
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
-        call = ["reproduce", tree, *_inherited(record)]
+        call = ["reproduce", tree, f"{_RELEASE}={stack.release}", *_inherited(record)]
         if in_containers:
-            call = ["reproduce"]
+            call = ["reproduce", f"-e {_RELEASE}={stack.release}"]
             if tree:
                 call += [f"-v {tree}:{prefix}:ro" for prefix in ("/opt/rocm", f"/opt/rocm-{stack.release}")]
                 call += [f"-e {name}=" for name in _emptied(began)]
@@ -101,6 +107,8 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
     installs = any("INSTALL=" in call for call in calls)
     function = _docker_function(began, installs) if in_containers else _host_function(began)
     functions += [_add_links_function()] if composes else []
+    if began.options.cmd and began.reproducer.kind == "folder":  # a bare command has no files to save
+        functions.append(f"mkdir -p {REPRODUCER}")
     return "\n\n".join((function, *dict.fromkeys(functions), *calls))
 
 

@@ -28,9 +28,10 @@ def answer_line(journal: Journal) -> str:
 
 def summary(journal: Journal) -> str:
     """Word the finding as plain text, with the answer first and no last newline."""
-    found = facts(journal)
+    folder = shlex.quote(str(journal.folder))
+    found = facts(journal, folder)
     if not journal.concluded:
-        found.append(Fact("Go on with", f"bisect-rocm resume {shlex.quote(str(journal.folder))}"))
+        found.append(Fact("Go on with", f"bisect-rocm resume {folder}"))
     width = max((len(fact.label) for fact in found), default=0) + 2
     hide = Redactor(journal).secrets  # a CI job's output is as public as a report
     lines = [_wrapped("", hide(headline(journal)))]

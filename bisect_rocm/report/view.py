@@ -123,7 +123,11 @@ class ReportView:
         blame = self.finding.blame
         swaps = [(blame.forward, True), (blame.reverse, False)] if blame else []
         return [
-            Confirmation(swap.stack, has_culprits, wording.swap_result(swap, self.finding))
+            Confirmation(
+                wording.swapped_stack(swap, self.finding),
+                has_culprits,
+                wording.swap_result(swap, self.finding),
+            )
             for swap, has_culprits in swaps
             if swap
         ]

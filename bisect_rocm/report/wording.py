@@ -5,21 +5,27 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Discarded, Froze, Run
-from bisect_rocm.outcomes import UNTESTABLE, is_among, same_failure
+from bisect_rocm.journal.stack import Stack
+from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among, same_failure
 from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.quantities import show_count
 from bisect_rocm.report.differences import hunted_difference, other_differences, output_changes
 from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.failure_names import failure_name, name_of, tests_of
+from bisect_rocm.report.hunt_files import read_ends
+from bisect_rocm.report.remedy import workaround_advice
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
 from bisect_rocm.stages.table import STAGES
 
 _FAILURES_SHOWN = 3
+# The place of a failure that follows no line of the good end's.
+_NO_LANDMARK = "at the start"
 _HARDWARE = re.compile(r"driver|firmware|hardware|dmesg")
 _ACTS = {"build": "build time", "run": "run time", "both": "both build time and run time"}
 _STEPS = {
@@ -93,11 +99,16 @@ def unconfirmed(finding: Finding) -> str:
     swap = finding.blame.reverse if finding.blame else None
     if not swap or swap.passes or all(each.name in UNTESTABLE for each in swap.others):
         return ""
-    good, bad = (side.release for side in finding.sides)
-    return (
-        f"{bad} with the {listing(finding.culprit_names)} of {good} fails in another way, "
-        f"so more may have to change: {'; '.join(_other_endings(swap))}"
-    )
+    endings = "; ".join(_other_endings(swap))
+    return f"{swapped_stack(swap, finding)} fails in another way, so more may have to change: {endings}"
+
+
+def swapped_stack(swap: Swap, finding: Finding) -> Stack:
+    """Give a confirmation's stack under its shortest name, which older journals do not hold."""
+    if swap.stack.same_as or not finding.blame or not finding.blame.changed:
+        return swap.stack
+    differing = [change.name for change in finding.blame.changed]
+    return swap.stack.named_among(differing, same_base=not finding.also_changed)
 
 
 def _other_endings(swap: Swap) -> list[str]:
@@ -188,13 +199,14 @@ def title(journal: Journal) -> str:
     return f"[Issue]: {subject} since ROCm {release}"
 
 
-def facts(journal: Journal) -> list[Fact]:
-    """List everything below the headline, the most wanted first."""
+def facts(journal: Journal, folder: str = "DIR") -> list[Fact]:
+    """List everything below the headline, the most wanted first. Commands name the hunt by `folder`."""
     finding = finding_of(journal)
     found = [
         *_boundary(journal, finding),
         *_blame(finding),
         *_bad_end(journal, finding),
+        Fact("Workaround", workaround_advice(journal, folder)),
         *_surroundings(finding),
         *other_differences(journal, finding),
         *(_transition(journal, each) for each in finding.transitions if not is_main(each, finding)),
@@ -227,7 +239,12 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         outcome = next((each for each in seen if each.name == target.name or target.test), target)
         name = outcome.test or name_of([outcome], finding.metric)
         yield Fact("Failure", name, outcome.line or outcome.signature)
-        yield Fact("Where", "", target.place)
+        if target.place == _NO_LANDMARK:
+            yield Fact(
+                "Where", "before it prints any line that the good end prints" * _good_end_prints(journal)
+            )
+        else:
+            yield Fact("Where", "", target.place)
         if target.test and signature_of(outcome.line) != signature_of(target.line):
             said = f"in {journal.began.bad} this test fails in other words"
             yield Fact("Warning", f"{said}; if that is another bug, hunt it with --bad-pattern", target.line)
@@ -237,7 +254,7 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     yield Fact("And", listing([each.test or noun(each.name) for each in finding.target[_FAILURES_SHOWN:]]))
     if at_boundary and all(map(stopped_early, at_boundary)):
         yield Fact("Not run", f"on {at_boundary[-1].stack} {stopped_early(at_boundary[-1])}")
-    for advice in dict.fromkeys(f"{o.explanation} {o.hint}".strip() for o in finding.target):
+    for advice in dict.fromkeys(_advice(journal, each, at_boundary) for each in finding.target):
         if journal.began.options.gpu != "none" or not _HARDWARE.search(advice):
             yield Fact("Hint", advice)
     if metric := finding.metric:
@@ -265,6 +282,23 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact("Look at", f"{_shared_by_every_run(journal)}; or try another --good")
 
 
+def _good_end_prints(journal: Journal) -> bool:
+    runs = (run for run in journal.in_order() if run.stack.release == journal.began.good)
+    return any(_prints(journal, run) for run in islice(runs, 1))
+
+
+def _prints(journal: Journal, run: Run) -> bool:
+    return bool((read_ends(journal.folder, run.log, 4096) or "").strip())
+
+
+def _advice(journal: Journal, failure: Outcome, runs: Sequence[Run]) -> str:
+    """Explain a failure. A program that printed something is not told to print why it fails."""
+    hint = failure.hint
+    if failure.rule == "exit-status" and any(_prints(journal, run) for run in runs[-1:]):
+        hint = "If its output says why, give those words to --bad-pattern."
+    return f"{failure.explanation} {hint}".strip()
+
+
 def _shared_by_every_run(journal: Journal) -> str:
     if not any(run.loaded for run in journal.in_order() if run.stack.release == journal.began.good):
         return "the reproducer and its inputs, since no failing run was seen to load anything of ROCm's"
@@ -278,7 +312,7 @@ def _bad_end(journal: Journal, finding: Finding) -> Iterator[Fact]:
     end, cure = journal.began.bad, finding.cure
     # At the boundary itself, the reverse swap has said so.
     if cure and not (unconfirmed(finding) and finding.sides[1].release == end):
-        mix = f"{end} with the {listing(cure.components)} of {cure.donor}"
+        mix = Stack(end, donor=cure.donor, swapped=tuple(sorted(cure.components)))
         results = {
             "cured": f"{mix} does not fail, so that cures it",
             "still_fails": f"{mix} still fails, so that alone is no cure",
@@ -304,13 +338,11 @@ def _blame(finding: Finding) -> Iterator[Fact]:
     for culprit in blame.culprits:
         versions = _sides(Change("", culprit.good_version, culprit.bad_version))
         if culprit.good_version == culprit.bad_version:
-            versions = "differs in content"
-            versions += (
-                culprit.good_version and f", though its version is {culprit.good_version} on both sides"
-            )
+            version = f"version {culprit.good_version}" if culprit.good_version else "no version"
+            versions = f"has {version} on each side, but its content differs"
         if culprit.files:
             versions = f"differs in {listing(culprit.files)}"
-        unseen = "; no failing run was seen to load it" if culprit.loaded is False else ""
+        unseen = "; no run of the bad side was seen to load it" if culprit.loaded is False else ""
         yield Fact("Component", f"{culprit.name} {versions}{unseen}")
     if blame.group:
         yield Fact("Group", "no mix could separate these components, so any of them may be at fault")
@@ -365,6 +397,8 @@ def _transition(journal: Journal, transition: Transition) -> Fact:
         where += f", in {listing(transition.components)}"
     if transition.breaks_bad_end is not None:
         text = f"another cause of the {name} starts in {where}"
+        if transition.suspects == finding_of(journal).suspects:
+            text = text.replace(" starts in ", " also starts in ")
         if transition.breaks_bad_end:
             return Fact("Also breaks it", f"{text}, and {journal.began.bad} has that too")
         return Fact("Also found", f"{text}, but is not what breaks {journal.began.bad}")
