@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice
 
 from bisect_rocm.comparison.departure import Departure, departure
-from bisect_rocm.comparison.output import Output
 from bisect_rocm.comparison.probes import LastValue, Presence, Probe, RankedValue, Repeats, in_order, value_in
+from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.set_aside import Ignored, ignored_lines
 from bisect_rocm.comparison.shapes import Shape, counterpart, gained, labels, sheet_of, steady_words
 from bisect_rocm.comparison.symptom import Symptom

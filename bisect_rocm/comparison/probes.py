@@ -6,14 +6,14 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bisect_rocm.comparison.shapes import Entry, Shape, Sheet
+from bisect_rocm.comparison.shapes import Occurrence, Shape, Sheet
 
 
 class Sample(NamedTuple):
     """What a probe found, and in which line. Words in place of a number give infinity."""
 
     value: float
-    entry: Entry | None = None
+    entry: Occurrence | None = None
     shape: Shape = ()
     slot: int | None = None
 
@@ -70,16 +70,16 @@ class RankedValue:
 Probe = Presence | Repeats | LastValue | RankedValue
 
 
-def value_in(entry: Entry, slot: int) -> float:
+def value_in(entry: Occurrence, slot: int) -> float:
     value = entry.values[slot]
     return math.inf if value is None else value
 
 
-def in_order(entries: list[Entry], counters: tuple[int, ...], slot: int) -> list[Entry]:
+def in_order(entries: list[Occurrence], counters: tuple[int, ...], slot: int) -> list[Occurrence]:
     if len(entries) == 1:
         return entries
     return sorted(entries, key=lambda entry: [value_in(entry, each) for each in (*counters, slot)])
 
 
-def _sample(entry: Entry, shape: Shape, slot: int) -> Sample:
+def _sample(entry: Occurrence, shape: Shape, slot: int) -> Sample:
     return Sample(value_in(entry, slot), entry, shape, slot)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from bisect_rocm.comparison.output import Output
 from bisect_rocm.comparison.printed_line import Line
+from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.shapes import Shape, sheet_of, steady_words
 
 _WHY = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bisect_rocm.comparison.output import Output
 from bisect_rocm.comparison.printed_line import Line
+from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.weights import ALARM
 
 # Stands in a shape for a number, or for words that vary by themselves.
@@ -15,7 +15,7 @@ SLOT = "#"
 Shape = tuple[str, ...]
 
 
-class Entry(NamedTuple):
+class Occurrence(NamedTuple):
     """One line under its shape."""
 
     line: Line
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     after: Shape
 
 
-Sheet = dict[Shape, list[Entry]]
+Sheet = dict[Shape, list[Occurrence]]
 
 
 def steady_words(*sides: Sequence[Output]) -> frozenset[str]:
@@ -52,7 +52,7 @@ def sheet_of(output: Output, words: frozenset[str]) -> Sheet:
                 parts.append(SLOT)
                 values.append(None)
         if line.tokens:
-            sheet.setdefault(shape := tuple(parts), []).append(Entry(line, tuple(values), place, before))
+            sheet.setdefault(shape := tuple(parts), []).append(Occurrence(line, tuple(values), place, before))
             before = shape
     return sheet
 
@@ -63,8 +63,8 @@ def gained(sheet: Sheet, other: Sheet) -> list[Shape]:
 
 
 def counterpart(
-    shape: Shape, entry: Entry, among: Iterable[Shape], sheet: Sheet
-) -> tuple[Shape, Entry] | None:
+    shape: Shape, entry: Occurrence, among: Iterable[Shape], sheet: Sheet
+) -> tuple[Shape, Occurrence] | None:
     """Find the line of another run that stands in place of this one: it is like it, or follows the same."""
 
     def likeness(other: Shape) -> float:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from bisect_rocm.comparison.departure import Departure
-from bisect_rocm.comparison.output import Output
 from bisect_rocm.comparison.printed_line import Line
 from bisect_rocm.comparison.probes import Presence, Probe, Repeats, Sample
+from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.shapes import Shape, Sheet, counterpart, gained, sheet_of
 from bisect_rocm.comparison.weights import Weight
 

@@ -125,7 +125,7 @@ class Metric:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class DifferingLine:
     """One line as the two sides print it. An empty side has no such line."""
 
     good: str
@@ -149,13 +149,13 @@ class Comparison:
     """How the output of the bad side differs from that of the good side."""
 
     # At the boundary. None if nothing differs steadily.
-    hunted: Difference | None = None
+    hunted: DifferingLine | None = None
     # The same line at the two ends, if it changes in other releases too.
-    at_ends: Difference | None = None
+    at_ends: DifferingLine | None = None
     # The hunted line looks like a warning or a setting, and not like a result.
     is_notice: bool = False
     # What else differs from end to end, and the number of those that are left out.
-    others: tuple[Difference, ...] = ()
+    others: tuple[DifferingLine, ...] = ()
     unlisted: int = 0
     # The output was too large to be compared whole.
     partial: bool = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from bisect_rocm.journal.finding import Difference
+from bisect_rocm.journal.finding import DifferingLine
 
 
 class Fact(NamedTuple):
@@ -15,5 +15,5 @@ class Fact(NamedTuple):
     # A program's own words, which follow the text.
     quote: str = ""
     # Lines to show side by side, and the names of the good side and the bad side.
-    lines: tuple[Difference, ...] = ()
+    lines: tuple[DifferingLine, ...] = ()
     sides: tuple[str, str] = ("", "")

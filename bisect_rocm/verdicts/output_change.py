@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 from bisect_rocm.comparison import Contrast, Symptom
 from bisect_rocm.comparison.weights import Weight
 from bisect_rocm.errors import UsageError
-from bisect_rocm.journal.finding import NO_LINE, Comparison, Difference, Finding
+from bisect_rocm.journal.finding import NO_LINE, Comparison, DifferingLine, Finding
 from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
@@ -41,12 +41,14 @@ class _Lesson(NamedTuple):
     symptom: Symptom | None
     is_sure: bool
 
-    def difference(self, symptom: Symptom, good: Sequence[Run] = (), bad: Sequence[Run] = ()) -> Difference:
+    def difference(
+        self, symptom: Symptom, good: Sequence[Run] = (), bad: Sequence[Run] = ()
+    ) -> DifferingLine:
         """Quote a symptom from a run of each side that is typical of it."""
         lacking = next(run for run in (*good, *self.good) if self.shows(symptom, run) is False)
         showing = next(run for run in (*bad, *self.bad) if self.shows(symptom, run))
         lines = symptom.lines(self.reader.output(lacking), self.reader.output(showing))
-        return Difference(good=lines[0], bad=lines[1], file=symptom.line.file)
+        return DifferingLine(good=lines[0], bad=lines[1], file=symptom.line.file)
 
     def shows(self, symptom: Symptom, run: Run) -> bool | None:
         value = self.reader.measure(symptom, run)[0]
@@ -313,7 +315,7 @@ def _unhunted(lesson: _Lesson) -> Comparison:
         seen = f"in {len(symptom.departure.outside)} of {symptom.departure.tried} runs of the bad end"
         why = "too few runs to tell it from chance" if symptom.departure.is_frequent else "not steadily"
         listed.append(replace(lesson.difference(symptom), note=f"{seen}: {why}"))
-    listed += (Difference(good=each.good, bad=each.bad, file=each.file, note=each.why) for each in aside)
+    listed += (DifferingLine(good=each.good, bad=each.bad, file=each.file, note=each.why) for each in aside)
     return Comparison(
         others=tuple(listed[:_OTHERS_LISTED]),
         unlisted=max(0, len(symptoms) + len(aside) - _OTHERS_LISTED),

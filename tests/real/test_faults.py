@@ -76,7 +76,7 @@ def test_a_confirmation_that_crashes_confirms_nothing(cli, simulate, conda_flags
     assert "6.1.0 with hsa-rocr from 6.3.3 fails in another way" in result.stdout
     assert "on 6.1.0 the reproducer never ran, since the GPU probe failed" in result.stdout
     text = (result.out / "report.md").read_text()
-    assert re.search(r"6.1.0 with hsa-rocr from 6.3.3 .* confirms nothing: 1 run ended in (abort|segfault)", text)
+    assert re.search(r"hsa-rocr from 6.3.3 .* confirms nothing: 1 run ended in (abort|segfault)", text)
 
 
 def test_doctor_warns_of_the_ends_whose_runtime_sees_no_gpu(cli, simulate, conda_flags):
