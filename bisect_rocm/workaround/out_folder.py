@@ -22,7 +22,7 @@ def checked_destination(out: Path) -> Path:
     """Give the real path of a folder that may be written."""
     folder = Path(os.path.realpath(os.path.expanduser(out)))
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{out} exists, and nothing is overwritten. Remove it, or give --out a new folder.")
+        raise UsageError(f"{out} exists, and nothing is overwritten. Give --out a new or empty folder.")
     if os.path.ismount(folder) or folder == Path.cwd():
         raise UsageError(f"{out} is in use, so it can't be replaced. Give --out a new folder inside it.")
     # The loader splits its path at the first two, and reads $ORIGIN and the like in it.
@@ -34,7 +34,9 @@ def checked_destination(out: Path) -> Path:
 @contextmanager
 def staged(destination: Path) -> Iterator[Path]:
     """Yield a new folder beside the destination, which takes its name if the block ends well."""
-    made = [parent for parent in destination.parents if not parent.exists()]
+    made = [parent for parent in destination.parents if not os.path.exists(parent)]
+    if not (nearest := destination.parents[len(made)]).is_dir() or not os.access(nearest, os.W_OK):
+        raise UsageError(f"{nearest} is not a folder that you can write to. Give --out another place.")
     folder = destination.with_name(f"{destination.name}.partial-{uuid.uuid4().hex[:8]}")
     try:
         folder.mkdir(parents=True)

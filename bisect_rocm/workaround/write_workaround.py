@@ -160,3 +160,4 @@ def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> I
         n for n, entry in libraries.items() if lost and lost & {*needed_libraries(store.path(entry))}
     ]:
         yield f"These need a library that the swap took away, and won't load: {listing(sorted(broken))}."
+        yield f"If your program uses one of them, use the whole of {stack.donor}."

@@ -122,6 +122,7 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
     (mine / "activate").write_text("my own")
     for name in ("mine", "mine/activate"):
         refused(2, "nothing is overwritten", name)
+    refused(2, "is not a folder that you can write to", "mine/activate/below")
     refused(2, "LD_LIBRARY_PATH can't hold the ':'", "a:b")
     with monkeypatch.context() as patch:
         patch.setattr(activated_tree, "USE_TREE", "export ROCM_PATH=$tree")  # the hunt's own tree would pass
@@ -141,5 +142,5 @@ def test_a_new_soname_brings_what_links_it_and_names_what_it_breaks(hunt, tmp_pa
     hunt(None, *TWO, deterministic=True, **folders(tmp_path, releases(TWO, *runtime)))
     workaround = written(hunt)
     assert {"rocblas", "rocsparse"} < set(workaround.stack.swapped)
-    assert workaround.notes[-1].endswith("won't load: libMIOpen, librocfft, librocrand.")
+    assert workaround.notes[-2].endswith("won't load: libMIOpen, librocfft, librocrand.")
     assert "training finished" in activated(hunt.folder / "out")
