@@ -59,19 +59,13 @@ def write_workaround(hunt: Journal, out: Path, progress: Progress) -> Workaround
         refusals = []
         with closing(form(lab, folder)) as written:
             for stack in _candidates(lab, finding):
-                progress.say(f"Writing {stack}, and running the reproducer through it")
-                tree = lab.write(stack, written)
-                try:
-                    refusal = _refusal(lab, judge, stack)
-                finally:
-                    lab.close()
-                if not refusal:
-                    notes = [
-                        _evidence(lab, judge, stack),
-                        written.caveat(),
-                        *_cautions(lab, finding, stack, tree),
-                    ]
-                    return Workaround(stack, [hide(n) for n in notes if n], written.finish(destination))
+                if not (refusal := _seen_to_fail(lab, judge, finding, stack)):
+                    progress.say(f"Writing {stack}, and running the reproducer through it")
+                    tree = lab.write(stack, written)
+                    if not (refusal := _refusal(lab, judge, finding, stack)):
+                        notes = [_evidence(lab, judge, stack), written.caveat()]
+                        notes += _cautions(lab, finding, stack, tree)
+                        return Workaround(stack, [hide(n) for n in notes if n], written.finish(destination))
                 refusals.append(f"\n  {stack}: {one_line(hide(refusal))}")
         raise NoWorkaround(
             f"No workaround passes, so nothing was written.{''.join(refusals)}\n"
@@ -113,15 +107,29 @@ def _candidates(lab: CheckingLab, finding: Finding) -> Iterator[Stack]:
             yield stack
 
 
-def _refusal(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
+def _seen_to_fail(lab: CheckingLab, judge: Judge, finding: Finding, stack: Stack) -> str:
+    """Say how the stack failed in the hunt, if beyond doubt. A few lucky runs must not overrule that."""
+    cure, runs = finding.cure, lab.runs(stack)
+    failed = [run for run in runs if new_failures(lab.journal, [run])]
+    if len(failed) > 1 or (runs and failed == runs):
+        return f"in the hunt {_what_it_gave(lab, judge, stack)}"
+    is_cure = cure and (cure.donor, {*cure.components}) == (stack.donor, {*stack.swapped})
+    return "in the hunt it still failed" if is_cure and cure and cure.result == "still_fails" else ""
+
+
+def _refusal(lab: CheckingLab, judge: Judge, finding: Finding, stack: Stack) -> str:
     """Run the stack, and say why it is no workaround. Nothing means that it is one."""
-    passed, runs = passes(lab, judge, stack, "component"), lab.runs(stack)
-    if not runs:
-        return "it could not be run"
+    try:
+        passed, runs = passes(lab, judge, finding, stack, "component"), lab.runs(stack)
+    finally:
+        lab.close()
     if bypassed := next((run.bypassed for run in runs if run.bypassed), ""):
         return bypassed
-    if passed:
-        return ""
+    return "" if passed else _what_it_gave(lab, judge, stack) if runs else "it could not be run"
+
+
+def _what_it_gave(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
+    runs = lab.runs(stack)
     shown = [*new_failures(lab.journal, runs), *(judge.outcome(run) for run in runs if judge.verdict(run))]
     outcome = shown[0] if shown else runs[-1].outcome
     said = ": ".join(filter(None, (outcome.name, outcome.line or outcome.signature)))

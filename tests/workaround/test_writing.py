@@ -112,7 +112,11 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
     given = folders(tmp_path, releases(THREE, SPARSE, ("3.9", "code", {"rocblas": NAN})))
     hunt(None, "3.7", "3.9", deterministic=True, **given)
     assert workaround_advice(Journal.read(hunt.out)) == ""
-    refused(1, r"3.9.0 with rocsparse from 3.7.0: it gave nan: epoch 1.*\nUse the whole of 3.7.0", "a/b/c")
+    refused(
+        1,
+        r"3.9.0 with rocsparse from 3.7.0: in the hunt it gave nan: epoch 1.*\nUse the whole of 3.7.0",
+        "a/b/c",
+    )
 
     hunt(None, *TWO, deterministic=True, no_components=True, **given)
     refused(1, "names no component to swap. --no-components was given")
