@@ -14,7 +14,13 @@ __all__ = ["BisectError", "classify_log", "load_report", "run_hunt"]
 # Each function imports what it needs, because the command line imports this module before `--help`.
 
 
-def run_hunt(reproducer: str | os.PathLike[str], *, good: str, bad: str, **options: object) -> dict[str, Any]:
+def run_hunt(
+    reproducer: str | os.PathLike[str] | None = None,
+    *,
+    good: str | os.PathLike[str] | None = None,
+    bad: str | os.PathLike[str],
+    **options: object,
+) -> dict[str, Any]:
     """Run a hunt and return its report.json. The options are the keys of a config file."""
     from bisect_rocm.errors import UsageError
     from bisect_rocm.hunt.run_hunt import start_hunt

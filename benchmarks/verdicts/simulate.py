@@ -33,7 +33,7 @@ class World:
     def wait(self, seconds):
         self.clock += seconds
 
-    def execute(self, session, script, log, timeout):
+    def execute(self, session, script, log, timeout, until):
         """Stand in for the host session. Every command but the reproducer succeeds without a word."""
         if SCRIPT not in Path(script).read_text():
             self.wait(0.2)

@@ -14,6 +14,7 @@ from bisect_rocm.cli.classify import classify
 from bisect_rocm.cli.demo import demo
 from bisect_rocm.cli.diff import diff
 from bisect_rocm.cli.doctor import doctor
+from bisect_rocm.cli.help_groups import GroupedHelp
 from bisect_rocm.cli.hunts import resume, run, shell
 from bisect_rocm.cli.releases import releases
 from bisect_rocm.cli.report import report
@@ -37,7 +38,7 @@ Exit codes: 0 found, 1 not found, 2 bad usage or input, 3 the machine or network
 app = typer.Typer(help=_HELP, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 _OF_A_HUNT = (run, resume, workaround, report, shell)
 for _command in (*_OF_A_HUNT, sweep, releases, classify, targets, diff, doctor, cache, demo):
-    app.command()(_command)
+    app.command(cls=GroupedHelp if _command is run else None)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -25,9 +25,15 @@ def switch(name: str, text: str) -> Any:
 
 
 Good = Annotated[
-    str | None, flag("VERSION", "A release that works. If it is newer than --bad, find the fix.")
+    str | None,
+    flag(
+        "VERSION", "A release that works. If it is newer than --bad, find the fix. A hunt can do without it."
+    ),
 ]
-Bad = Annotated[str | None, flag("VERSION", "A release that fails.")]
+Bad = Annotated[
+    str | None,
+    flag("VERSION", "A release that fails. Either end may also be latest, oldest or an install's folder."),
+]
 SourceFlag = Annotated[str | None, flag("", "Where releases come from.", "auto", *SOURCES)]
 RunnerFlag = Annotated[str | None, flag("", "What runs the reproducer.", *RUNNERS)]
 ImageFlag = Annotated[str | None, flag("REPO[:TAG-GLOB]", "The images to use, in place of the framework's.")]

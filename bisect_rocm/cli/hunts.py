@@ -20,12 +20,17 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The hunt's folder.", show_default=False)]
 Out = Annotated[str | None, flag("DIR", "The hunt's folder. Default: a new one under results/.")]
+Trace = Annotated[bool, switch("--trace", "Rerun the boundary with ROCm's logging on.")]
+CheckLatest = Annotated[bool, switch("--check-latest", "See if the newest release still fails.")]
 Texts = list[str] | None
 
 
 def run(
     reproducer: Annotated[
-        str | None, typer.Argument(metavar="REPRO", help="A script, program, source file or folder.")
+        str | None,
+        typer.Argument(
+            metavar="REPRO", help="A script, program, source file, folder, or pytest file or node id."
+        ),
     ] = None,
     args: Annotated[Texts, typer.Argument(metavar="[-- ARGS]", help="Arguments for the reproducer.")] = None,
     good: flags.Good = None,
@@ -50,7 +55,7 @@ def run(
         str | None, flag("all|INDEX|none", "The GPUs, as 0 or 0,2. Default: the first discrete one.")
     ] = None,
     gfx: flags.Gfx = None,
-    cmd: Annotated[str | None, flag("COMMAND", "How to run the reproducer; a folder needs it.")] = None,
+    cmd: Annotated[str | None, flag("COMMAND", "What to run: alone, or in a folder given as REPRO.")] = None,
     setup: Annotated[str | None, flag("COMMAND", "Run once in each stack, to install things.")] = None,
     build: Annotated[str | None, flag("COMMAND", "Run once in each stack, to compile.")] = None,
     env: Annotated[Texts, flag("K=V", "Set a variable. May repeat.")] = None,
@@ -64,6 +69,7 @@ def run(
     timeout: Annotated[
         str | None, flag("90s|10m", "For one run. Default: 10m, or 5 times the good end's.")
     ] = None,
+    until: Annotated[str | None, flag("REGEX", "End a run as a pass when a line matches.")] = None,
     match: Annotated[str | None, flag("", "Hunt the bad end's failure, or any.", *MATCHES)] = None,
     bad_pattern: Annotated[Texts, flag("REGEX", "Output that means failure. May repeat.")] = None,
     good_pattern: Annotated[Texts, flag("REGEX", "Output that a pass must have. May repeat.")] = None,
@@ -72,14 +78,15 @@ def run(
         str | None, flag("REGEX|none", "Hunt a change in these lines of the output, or in none.")
     ] = None,
     tolerance: Annotated[float | None, flag("1e-4", "The relative change in a number that counts.")] = None,
+    ask: Annotated[bool, switch("--ask", "Ask you after each run whether it was good.")] = False,
     deterministic: Annotated[bool, switch("--deterministic", "Trust each run, and repeat none.")] = False,
     confidence: Annotated[float | None, flag("0.99", "How sure the answer must be.")] = None,
     max_runs: Annotated[int | None, flag("N", "Stop with the best answer after this many runs.")] = None,
     max_time: Annotated[str | None, flag("2h", "Start no run after this long.")] = None,
     no_components: Annotated[bool, switch("--no-components", "Stop at the release.")] = False,
     only_target: Annotated[bool, switch("--only-target", "Don't locate other failures on the way.")] = False,
-    trace: Annotated[bool, switch("--trace", "Rerun the boundary with ROCm's logging on.")] = False,
-    check_latest: Annotated[bool, switch("--check-latest", "See if the newest release still fails.")] = False,
+    trace: Trace = False,
+    check_latest: CheckLatest = False,
 ) -> None:
     """Find the first bad release and the component at fault.
 
@@ -87,11 +94,13 @@ def run(
     Examples:
       bisect-rocm run repro.py --good 3.5.1 --bad 3.10
       bisect-rocm run kernel.hip --good 6.2 --bad 7.2 -- --size 768
-      bisect-rocm run app/ --build make --cmd ./bench --metric time --good 6.4 --bad 7.1
+      bisect-rocm run tests/test_ops.py::test_matmul --bad latest
+      bisect-rocm run --cmd rocminfo --good 6.0 --bad /opt/rocm
+      bisect-rocm run app/ --build make --cmd ./bench --metric time --bad 7.1
     """
     after_dashes = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    if config and reproducer is not None and after_dashes == [reproducer, *(args or ())]:
-        # The parser gives the first of these to REPRO, although the config names the reproducer.
+    if (config or cmd) and reproducer is not None and after_dashes == [reproducer, *(args or ())]:
+        # The parser gives the first of these to REPRO, although the config or --cmd says what to run.
         reproducer, args = None, after_dashes
     options = flags.options_of(config, locals())
     from bisect_rocm.hunt.run_hunt import start_hunt
@@ -99,16 +108,30 @@ def run(
     _conduct(lambda progress, answered: start_hunt(options, progress, answered))
 
 
-def resume(folder: Folder) -> None:
-    """Go on with a hunt that was interrupted, or that spent its budget.
+def resume(
+    folder: Folder,
+    max_runs: Annotated[int | None, flag("N", "A new budget: this many more runs.")] = None,
+    max_time: Annotated[str | None, flag("2h", "A new budget: this much more time.")] = None,
+    components: Annotated[
+        bool, switch("--components", "Find the component, despite --no-components.")
+    ] = False,
+    trace: Trace = False,
+    check_latest: CheckLatest = False,
+) -> None:
+    """Go on with a hunt that has stopped, or take a finished one further.
 
     \b
-    Example:
+    Examples:
       bisect-rocm resume results/2026-01-05-093000-repro
+      bisect-rocm resume results/2026-01-05-093000-repro --trace --max-runs 20
     """
     from bisect_rocm.hunt.run_hunt import resume_hunt
+    from bisect_rocm.journal.records import Resumed
 
-    _conduct(lambda progress, answered: resume_hunt(folder, progress, answered))
+    more = Resumed(
+        max_runs=max_runs, max_time=max_time, components=components, trace=trace, check_latest=check_latest
+    )
+    _conduct(lambda progress, answered: resume_hunt(folder, progress, answered, more))
 
 
 def shell(
@@ -130,13 +153,13 @@ def shell(
 def conduct(hunt: Callable[[Progress, Callable[[Journal], None]], Journal | None]) -> Journal | None:
     """Run a hunt under the display, and print its answer. A dry run has no journal."""
     from bisect_rocm.cli.display import display
-    from bisect_rocm.report import summary
+    from bisect_rocm.report import answer_line, summary
 
     with display() as progress:
 
         def answered(journal: Journal) -> None:
             progress.working("")
-            print(summary(journal).partition("\n")[0], flush=True)
+            print(answer_line(journal), flush=True)
             progress.say("That answer is saved. Looking further; Ctrl-C loses nothing.")
 
         journal = hunt(progress, answered)

@@ -21,10 +21,11 @@ from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_count
 from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options, essential_sources, needs_images
+from bisect_rocm.sources.ends import Ends
 from bisect_rocm.sources.listing import context_for
 from bisect_rocm.sources.source import usable_versions
 from bisect_rocm.store.store import Store
-from bisect_rocm.versions.spellings import no_such_release, resolve
+from bisect_rocm.versions.spellings import no_such_release
 from bisect_rocm.versions.version import Span, Version
 
 _BASE = "ubuntu:22.04"
@@ -35,8 +36,7 @@ class SourceChecks:
 
     def __init__(self, options: Options) -> None:
         self._options = options = checked_options(options)
-        named = {"--good": options.good, "--bad": options.bad}
-        self._named = {flag: (text, resolve(text, flag)) for flag, text in named.items() if text}
+        self._named = Ends(options).listed
         self.ends = sorted({version for _, version in self._named.values()})
         self._span = Span(self.ends[0], self.ends[-1]) if self.ends else Span()
         self._folder = tempfile.TemporaryDirectory(prefix="bisect-rocm-", ignore_cleanup_errors=True)

@@ -13,11 +13,15 @@ _ROWS = 60
 
 
 def announce_plan(began: Began, progress: Progress) -> None:
-    plan = began.plan
+    plan = began.up_to_bad if began.steps_back else began.plan
     gpus = ", ".join(f"{gpu['name']} ({gpu['gfx']})" for gpu in began.machine.get("gpus", ())) or "no GPU"
     goal = "the fix" if began.seeks_fix else "the first bad release"
     progress.say(f"Plan: {goal} among {show_count(len(plan), 'release')}; {began.runner} runner, {gpus}")
-    width, marks = max(len(p.version) for p in plan), {began.good: "good", began.bad: "bad"}
+    width, marks = max(len(p.version) for p in plan), {began.bad: "bad"}
+    if began.steps_back:
+        progress.say(f"No good release was given, so the hunt steps back from {began.bad} until one passes.")
+    else:
+        marks[began.good] = "good"
     for index, planned in enumerate(plan):
         if len(plan) <= _ROWS or planned.untestable or index < 5 or index >= len(plan) - 5:
             progress.say(
@@ -27,12 +31,14 @@ def announce_plan(began: Began, progress: Progress) -> None:
             progress.say("  ...")
 
 
-def announce_estimate(estimate: Estimate, progress: Progress) -> None:
+def announce_estimate(began: Began, estimate: Estimate, progress: Progress) -> None:
     expected, most = estimate.expected, estimate.at_most
     progress.say(
         f"Expected download: {show_size(expected.download)} for about {estimate.releases} releases; "
         f"disk use: {show_size(expected.disk)}"
     )
+    if began.steps_back:
+        progress.say("  That is for the first step back. Each further step needs one more release.")
     if most:
         progress.say(
             f"  More packages come as the reproducer asks for them: at most {show_size(most.download)}, "

@@ -28,7 +28,9 @@ class GoodEnd:
 
     def on_gone(self, lab: RealLab, error: ReleaseGone) -> None:
         """Make a release untestable. An end must be there, so that stops the hunt."""
-        if error.release in (lab.journal.began.good, lab.journal.began.bad):
+        began = lab.journal.began
+        can_step_on = began.steps_back and not lab.runs(lab.stack_of(began.good))
+        if error.release == began.bad or (error.release == began.good and not can_step_on):
             raise MachineError(
                 f"{error.release} is an end of the range, and is unavailable. {error}"
             ) from error

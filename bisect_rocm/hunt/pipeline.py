@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bisect_rocm.errors import BudgetSpent
@@ -15,12 +15,12 @@ from bisect_rocm.stages.stage import Lab, Stage
 from bisect_rocm.stages.table import STAGES
 
 
-def run_stages(lab: Lab, answered: Callable[[Journal], None]) -> None:
+def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[Stage] = STAGES) -> None:
     """Run the stages. `answered` is called when the main answer is saved, if further stages follow it."""
     journal = lab.journal
-    ended = {c.stage: c.finding for c in journal.all(Concluded) if not c.finding.budget_spent}
+    ended = {c.stage: c.finding for c in journal.conclusions if not c.finding.budget_spent}
     finding, answer_given = Finding(status="inconclusive"), False
-    for stage in STAGES:
+    for stage in stages:
         if stage.name in ended:
             finding = ended[stage.name]
         elif stage.wanted(lab, finding):

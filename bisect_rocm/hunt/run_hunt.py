@@ -15,19 +15,24 @@ from bisect_rocm.errors import MachineError, UsageError, explained
 from bisect_rocm.hunt.announce import announce_estimate, announce_plan
 from bisect_rocm.hunt.hunt_lab import hunt_lab
 from bisect_rocm.hunt.pipeline import run_stages
+from bisect_rocm.hunt.step_back import SteppingBack
 from bisect_rocm.journal.journal import REPRODUCER, Journal, refuse_to_overwrite
-from bisect_rocm.journal.records import Began, Run
+from bisect_rocm.journal.records import Began, Resumed, Run
+from bisect_rocm.lab.ask import require_terminal
 from bisect_rocm.lab.freezes import account_for_freezes
 from bisect_rocm.lab.open_resources import drafted, open_resources, reopen_resources
 from bisect_rocm.options import Options
+from bisect_rocm.options.validate import validate
 from bisect_rocm.progress import Progress
 from bisect_rocm.report import remember_private, write_reports
 from bisect_rocm.reproducer import snapshot
+from bisect_rocm.reproducer.describe import program_of
+from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.sources.ends import Ends
 from bisect_rocm.stacks.resources import Resources
+from bisect_rocm.stages.table import STAGES
 from bisect_rocm.store.files import remove_folder
-from bisect_rocm.versions.spellings import resolve
-from bisect_rocm.versions.version import Version
 
 Answered = Callable[[Journal], None]
 
@@ -46,19 +51,28 @@ def start_hunt(
 ) -> Journal | None:
     """Run a new hunt, and return its journal, or None after a dry run. `planned` may bring the plan."""
     options = checked_options(options)
+    if options.ask and not options.dry_run:
+        require_terminal()
     files = snapshot.gather(options)
     folder = _choose_folder(options)
-    with open_resources(planned or drafted(options, files, *_ends(options)), progress) as (resources, began):
+    if not planned and not options.bad:
+        raise UsageError(
+            "Name a release that fails with --bad, such as --bad 6.4 or --bad latest, "
+            "and one that works with --good if you know of one."
+        )
+    with open_resources(planned or drafted(options, files, *Ends(options).guessed), progress) as (
+        resources,
+        began,
+    ):
         if not planned:
             progress.working("Listing releases")
-            plan = resources.catalog.between(Version.parse(began.good), Version.parse(began.bad))
-            began = replace(began, plan=plan.releases, outside=plan.outside, stand_ins=stand_ins)
+            began = replace(_with_plan(began, resources.catalog), stand_ins=stand_ins)
         announce_plan(began, progress)
         for source, releases in resources.catalog.by_source(began.plan).items():
             source.check_plan(releases)
         draft = hunt_lab(resources, Journal.draft(folder, began))
         estimate = draft.costs.estimate()
-        announce_estimate(estimate, progress)
+        announce_estimate(began, estimate, progress)
         draft.disk.refuse_early(estimate)
         if options.dry_run:
             return None
@@ -70,14 +84,29 @@ def start_hunt(
     return journal
 
 
-def resume_hunt(folder: Path, progress: Progress, answered: Answered = lambda _: None) -> Journal:
-    """Go on with a hunt from its journal, and return that."""
+def resume_hunt(
+    folder: Path, progress: Progress, answered: Answered = lambda _: None, more: Resumed | None = None
+) -> Journal:
+    """Go on with a hunt from its journal, and return that. `more` is what is now wanted of it besides."""
     with Journal.writing(folder) as journal:
-        last = journal.concluded
-        if last and last.stage == "hunt" and not last.finding.budget_spent:
-            progress.say("This hunt has ended; there is nothing left to run.")
+        options, more = journal.began.options, more or Resumed()
+        if more.has_budget:
+            validate(more.amend(options))
+        # The newest release may be another one by now, so only that check is worth repeating.
+        more = replace(
+            more, components=more.components and options.no_components, trace=more.trace and not options.trace
+        )
+        last, adds_work = journal.concluded, more.components or more.trace or more.check_latest
+        ended = last and last.stage == "hunt" and not last.finding.budget_spent
+        if last and ended and not (adds_work and last.finding.has_boundary):
+            because = " It found no boundary, which those flags need." if adds_work else ""
+            progress.say(f"This hunt has ended; there is nothing left to run.{because}")
             write_reports(journal)
             return journal
+        if options.ask:
+            require_terminal()
+        if more != Resumed():
+            journal.append(more)
         with reopen_resources(journal, progress) as resources:
             resources.runner.clear()
             if not resources.options.slurm:  # this machine ran nothing, so its reboot is no freeze
@@ -87,20 +116,26 @@ def resume_hunt(folder: Path, progress: Progress, answered: Answered = lambda _:
     return journal
 
 
-def _ends(options: Options) -> tuple[Version, Version]:
-    if not options.good or not options.bad:
-        raise UsageError("Name both ends: --good, a release that works, and --bad, one that does not.")
-    good, bad = resolve(options.good, "--good"), resolve(options.bad, "--bad")
-    if good == bad:
-        raise UsageError(f"--good and --bad are both {good}. Name two different releases.")
-    return good, bad
+def _with_plan(began: Began, catalog: Catalog) -> Began:
+    """Make the plan, which pins the ends: a resumed hunt never asks again what `latest` is."""
+    good, bad, plan = Ends(began.options).plan(catalog)
+    began = replace(began, good=str(good), bad=str(bad), plan=plan.releases, outside=plan.outside)
+    if good:
+        return began
+    older = [release.version for release in plan.releases[:-1] if not release.untestable]
+    if not older:
+        raise UsageError(
+            f"The sources in use have no release before {bad} to step back to. Choose others with --source "
+            "or --release. To find a fix, give --good a newer release that works."
+        )
+    return replace(began, steps_back=True).with_good(older[-1])
 
 
 def _choose_folder(options: Options) -> Path:
     if options.out:
         folder = Path(os.path.expanduser(options.out))
     else:
-        name = re.sub(r"[^\w.-]+", "-", Path(options.reproducer or "").stem)
+        name = re.sub(r"[^\w.-]+", "-", snapshot.path_of(options).stem or program_of(options))
         first = f"results/{datetime.now():%Y-%m-%d-%H%M%S}-{name}"
         folder = Path(f"{first}-{os.getpid()}" if os.path.exists(first) else first)
     if folder.exists() and not folder.is_dir():
@@ -127,7 +162,10 @@ def _pursue(resources: Resources, journal: Journal, answered: Answered, *, resum
         if resumed:
             lab.pick_up()
             lab.check_gpu()
-        run_stages(lab, answered)
+        first, *later = STAGES
+        if journal.began.steps_back:
+            first = replace(first, run=lambda *_: SteppingBack(lab).run())
+        run_stages(lab, answered, (first, *later))
         write_reports(journal)
         lab.close()
         lab.disk.settle()

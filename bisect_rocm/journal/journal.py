@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.log import Log, LogFormat
@@ -18,7 +19,10 @@ from bisect_rocm.journal.records import (
     Discarded,
     Record,
     Release,
+    Reread,
+    Resumed,
     Run,
+    Stepped,
     Widened,
 )
 from bisect_rocm.journal.stack import Stack
@@ -49,6 +53,10 @@ class Journal:
         self.runs: dict[Stack, list[Run]] = {}
         # Oldest first, with any release that was added later.
         self.plan: dict[str, Release] = {}
+        # The findings that still stand, in the order in which they were reached.
+        self.conclusions: list[Concluded] = []
+        # The first record, with what later ones have changed of it.
+        self.began: Began
         self._log = Log[Record](folder / NAME, _FORMAT)
         self._known: set[str] = set()
 
@@ -82,12 +90,8 @@ class Journal:
             yield journal
 
     @property
-    def began(self) -> Began:
-        return next(self.all(Began))
-
-    @property
     def concluded(self) -> Concluded | None:
-        return self.last(Concluded)
+        return self.conclusions[-1] if self.conclusions else None
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (record for record in self.records if isinstance(record, kind))
@@ -120,8 +124,19 @@ class Journal:
 
     def _index(self, record: Record) -> None:
         self.records.append(record)
-        if isinstance(record, Began):
-            self.plan = {release.version: release for release in record.plan}
+        if isinstance(record, Began | Stepped):
+            self.began = record if isinstance(record, Began) else self.began.with_good(record.good)
+            self.plan = {release.version: release for release in self.began.plan}
+        elif isinstance(record, Reread):
+            self.records = [_as_reread(each, record) for each in self.records]
+            self.runs = {
+                stack: [_as_reread(run, record) for run in runs] for stack, runs in self.runs.items()
+            }
+        elif isinstance(record, Resumed):
+            self.began = replace(self.began, options=record.amend(self.began.options))
+            self.conclusions = [each for each in self.conclusions if each.stage not in record.reopens]
+        elif isinstance(record, Concluded):
+            self.conclusions.append(record)
         elif isinstance(record, Added):
             self.plan[record.release.version] = record.release
         elif isinstance(record, Run) and record.stage != "trace":
@@ -153,6 +168,12 @@ class Journal:
             if version not in self._known:
                 raise ValueError(f"release {version!r} is not in the plan")
         self._index(record)
+
+
+def _as_reread(record: R, reread: Reread) -> R:
+    if isinstance(record, Run) and record.number == reread.number:
+        return cast(R, replace(record, outcome=reread.outcome))
+    return record
 
 
 def _releases_named(record: Record) -> Iterator[str]:

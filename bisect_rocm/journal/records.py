@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from bisect_rocm.journal.finding import Finding
@@ -30,6 +31,10 @@ class Reproducer:
     build: str | None = None
     # The libraries, tools and headers that it names: the first packages to fetch.
     mentions: tuple[str, ...] = ()
+
+    @property
+    def uses_pytest(self) -> bool:
+        return bool(re.search(r"(?:^|[\s/;&|(])pytest(?:\s|$)", self.command))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,12 +77,14 @@ class Began:
     good: str
     bad: str
     plan: tuple[Release, ...]  # oldest first
-    # Releases outside the range whose images serve as bases.
+    # Releases outside the range whose images serve as bases, or that the hunt may step back to.
     outside: tuple[Release, ...] = ()
     # The releases are not AMD's, so the report must not be filed.
     stand_ins: bool = False
     # False in the journals of a release that never compared output, whose hunts go on as they began.
     compares: bool = False
+    # No good release was given. `good` is then the one that the hunt has stepped back to.
+    steps_back: bool = False
 
     @property
     def order(self) -> list[str]:
@@ -92,6 +99,19 @@ class Began:
     @property
     def good_to_bad(self) -> list[str]:
         return self.order[:: -1 if self.seeks_fix else 1]
+
+    @property
+    def up_to_bad(self) -> list[Release]:
+        """The plan of a hunt that steps back, after all the older releases."""
+        first = Version.parse(self.plan[0].version)
+        return [*(each for each in self.outside if Version.parse(each.version) < first), *self.plan]
+
+    def with_good(self, good: str) -> Began:
+        """Move the good end of a hunt that steps back, and the start of its plan with it."""
+        line = self.up_to_bad
+        start = [release.version for release in line].index(good)
+        newer = (release for release in self.outside if release not in line)
+        return replace(self, good=good, plan=tuple(line[start:]), outside=(*line[:start], *newer))
 
     def suspects_between(self, one: str, other: str) -> tuple[str, ...]:
         """List where a change between two releases may have come: after the older, up to the newer."""
@@ -248,4 +268,76 @@ class Concluded:
     finding: Finding
 
 
-Record = Began | Added | Prepared | Widened | Gone | Started | Stopped | Froze | Run | Discarded | Concluded
+# Why a release can't be the good end: it has the failure too, it tells nothing, or both ends pass alike.
+Unfit = Literal["fails", "untestable", "alike"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepped:
+    """A hunt that was given no good release takes another one as its good end."""
+
+    kind: Literal["stepped"] = "stepped"
+    good: str
+    # What the good end turned out to be until then.
+    left: Unfit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reread:
+    """A run has another outcome against the log of a new good end."""
+
+    kind: Literal["reread"] = "reread"
+    number: int
+    outcome: Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumed:
+    """What `resume` was asked for beyond the hunt's own options."""
+
+    kind: Literal["resumed"] = "resumed"
+    # Either of these replaces the whole budget, which then counts from here.
+    max_runs: int | None = None
+    max_time: str | None = None
+    components: bool = False
+    trace: bool = False
+    check_latest: bool = False
+
+    @property
+    def has_budget(self) -> bool:
+        return self.max_runs is not None or self.max_time is not None
+
+    @property
+    def reopens(self) -> set[str]:
+        """The stages whose findings no longer stand. Each finding holds those of the stages before it."""
+        if self.components:
+            return {"component", "transition", "trace", "latest", "hunt"}
+        return {"latest", "hunt"} if self.check_latest else {"hunt"}
+
+    def amend(self, options: Options) -> Options:
+        if self.has_budget:
+            options = replace(options, max_runs=self.max_runs, max_time=self.max_time)
+        return replace(
+            options,
+            no_components=options.no_components and not self.components,
+            trace=options.trace or self.trace,
+            check_latest=options.check_latest or self.check_latest,
+        )
+
+
+Record = (
+    Began
+    | Resumed
+    | Stepped
+    | Reread
+    | Added
+    | Prepared
+    | Widened
+    | Gone
+    | Started
+    | Stopped
+    | Froze
+    | Run
+    | Discarded
+    | Concluded
+)

@@ -6,7 +6,7 @@ import time
 
 from bisect_rocm.errors import BudgetSpent
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Concluded, Run
+from bisect_rocm.journal.records import Concluded, Record, Resumed, Run
 from bisect_rocm.stacks.resources import Resources
 
 
@@ -19,7 +19,7 @@ class Budget:
         for record in journal.records:
             if isinstance(record, Run):
                 elapsed = record.elapsed
-            elif isinstance(record, Concluded) and record.stage == "hunt":
+            elif _renews(record):
                 self._granted = elapsed
         self._began = time.monotonic() - elapsed
 
@@ -38,7 +38,15 @@ class Budget:
     def _runs(self) -> int:
         count = 0
         for record in reversed(self._journal.records):
-            if isinstance(record, Concluded) and record.stage == "hunt":
+            if _renews(record):
                 break
             count += isinstance(record, Run)
         return count
+
+
+def _renews(record: Record) -> bool:
+    return (
+        record.has_budget
+        if isinstance(record, Resumed)
+        else isinstance(record, Concluded) and record.stage == "hunt"
+    )

@@ -21,6 +21,7 @@ from bisect_rocm.options.validate import validate
 from bisect_rocm.progress import Progress
 from bisect_rocm.reproducer.describe import describe_reproducer
 from bisect_rocm.runners.choose_runner import make_runner
+from bisect_rocm.runners.desktop import Desktop, users_desktop
 from bisect_rocm.runners.runner import Access
 from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import needs_images, prefers_host, sources_in_use
@@ -69,7 +70,12 @@ def open_resources(
     options, values, http = began.options, validate(began.options), Http(progress)
     gpus: Sequence[Gpu] = () if options.slurm else choose_gpus(options.gpu)
     with closing(Store()) as store, store.scratch() as scratch:
-        access = Access(hunt=began.id, gpus=gpus, mounts=values.mounts, network=options.network)
+        desktop = (
+            users_desktop(scratch) if (options.ask or options.until) and not options.slurm else Desktop()
+        )
+        access = Access(
+            hunt=began.id, gpus=gpus, mounts=values.mounts, network=options.network, desktop=desktop
+        )
         images = needs_images(options, _sources(began))
         runner = make_runner(
             options, access, store, http, progress, needs_images=images, prefers_host=prefers_host(options)

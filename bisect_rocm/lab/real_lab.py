@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -14,10 +15,23 @@ from typing import Protocol, TypeVar
 from bisect_rocm.components.compare import Fetched
 from bisect_rocm.errors import GpuLost, ReleaseGone, Transient
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Added, Discarded, Gone, Prepared, Run, StageName, Started, Stopped
+from bisect_rocm.journal.records import (
+    Added,
+    Discarded,
+    Gone,
+    Prepared,
+    Reread,
+    Resumed,
+    Run,
+    StageName,
+    Started,
+    Stopped,
+)
 from bisect_rocm.journal.stack import Stack
+from bisect_rocm.lab.ask import ask_about, is_worth_asking
 from bisect_rocm.lab.budget import Budget
 from bisect_rocm.lab.bypasses import Bypasses
+from bisect_rocm.lab.reread import facts_of, outcome_against
 from bisect_rocm.lab.steps import RunRequest, StackSteps
 from bisect_rocm.lab.workspace import Workspace
 from bisect_rocm.machine.facts import boot_id
@@ -164,12 +178,21 @@ class RealLab:
         return self._on(stack, lambda steps: steps.facts(libraries, self.resources.scratch / "facts.log"))
 
     def newest_release(self) -> str:
-        last = self.journal.began.plan[-1]
-        if not self.journal.last(Added):
+        last = list(self.journal.plan.values())[-1]
+        if not isinstance(self.journal.last(Added, Resumed), Added):
             newest = self.resources.catalog.newest_from(last)
             if newest.version != last.version:
                 self.journal.append(Added(release=newest))
         return list(self.journal.plan)[-1]
+
+    def reread(self) -> None:
+        """Classify the runs so far against the good side as it is now."""
+        self._reach.clear()
+        for run in self.journal.in_order():
+            baseline = self._baseline(run.stack, self.journal.folder / run.log)
+            outcome = outcome_against(self.journal, run, baseline)
+            if facts_of(outcome) != facts_of(run.outcome):
+                self.journal.append(Reread(number=run.number, outcome=outcome))
 
     def check_gpu(self) -> None:
         """Stop unless the GPU still works."""
@@ -260,7 +283,7 @@ class RealLab:
 
     def _finish(self, stack: Stack, stage: StageName, env: Mapping[str, str] | None) -> Run | None:
         try:
-            run = self._on(stack, lambda steps: self._execute(steps, stage, env or {}))
+            run = self._on(stack, lambda steps: self._judged(steps, stage, env or {}))
         except ReleaseGone as error:
             self._give_up(error)
             self.journal.append(Stopped(number=self._number))  # or it would pass for a freeze
@@ -277,6 +300,15 @@ class RealLab:
         if run.outcome.name in ("hang", "gpu_fault"):
             self.check_gpu()
         return run
+
+    def _judged(self, steps: StackSteps, stage: StageName, env: Mapping[str, str]) -> Run:
+        """Make a run. With --ask, the user's word replaces its outcome."""
+        while True:
+            run = self._execute(steps, stage, env)
+            if not self.options.ask or not is_worth_asking(run):
+                return run
+            if answer := ask_about(run, self.journal.folder, self.resources.progress):
+                return replace(run, outcome=answer)
 
     def _execute(self, steps: StackSteps, stage: StageName, env: Mapping[str, str]) -> Run:
         stack, workspace, folder = steps.stack, steps.workspace, self.journal.folder

@@ -19,6 +19,7 @@ from bisect_rocm.lab.missing_files import (
     worth_fetching,
 )
 from bisect_rocm.lab.missing_gpu_code import MissingGpuCode
+from bisect_rocm.lab.no_tests import if_no_test_ran
 from bisect_rocm.lab.old_output import OldOutput, did_nothing, drop_build_records
 from bisect_rocm.lab.scripts.command import BUILD_LAUNCHES, watched
 from bisect_rocm.lab.workspace import Executed, Workspace
@@ -202,10 +203,12 @@ class StackSteps:
         if step == "prepare":
             private = self._resources.options.setup and not self.workspace.session.disposable
             first = BUILD_LAUNCHES if on_host else ""
-            return f"{first}sh {_INSIDE}/prepare.sh {framework} {'private' if private else ''}"
+            module = "pytest" if self.reproducer.uses_pytest and not self.reproducer.framework else framework
+            return f"{first}sh {_INSIDE}/prepare.sh {module} {'private' if private else ''}"
         if step == "run":
             measured = self._measure is not None and not self._measure.is_printed
-            return watched(self.reproducer.command, measured=measured, audited=audited, launches=on_host)
+            command, awaits = self.reproducer.command, bool(self._resources.options.until)
+            return watched(command, measured=measured, audited=audited, launches=on_host, promptly=awaits)
         commands = {"setup": self._resources.options.setup, "build": self.reproducer.build}
         return watched(commands.get(step) or f"sh {_INSIDE}/probe.sh {framework}")
 
@@ -220,8 +223,9 @@ class StackSteps:
         # A program may miss a data file without a word. Later runs and measured ones are left alone.
         audited = step == "run" and self._absent is None and not self._measure
         audited = audited and not stack.donor and self._files.is_partial(stack.release)
+        until = (self._resources.options.until or "") if step == "run" else ""
         executed = workspace.execute(
-            self._body(step, audited), request.log, request.timeout, request.env or {}
+            self._body(step, audited), request.log, request.timeout, request.env or {}, until
         )
         if audited:
             self._absent = absences_in(workspace.step / "audit", workspace.session.roots)
@@ -262,13 +266,18 @@ class StackSteps:
             timed_out=ended.timed_out,
             oom_killed=ended.oom_killed,
             bad_patterns=options.bad_pattern if running else (),
-            good_patterns=options.good_pattern if running else (),
+            good_patterns=options.required_output if running else (),
             # A run can stand as its own baseline only if it went to the end.
             baseline=None if request.baseline == request.log and ended.code != 0 else request.baseline,
             building=step == "build",
         )
         if ended.flooded and outcome.name != "gpu_fault":
             outcome = _flooded(step, outcome)
+        if running and self.reproducer.uses_pytest:
+            outcome = if_no_test_ran(request.log, ended.code, outcome) or outcome
+        if outcome.rule == "good-pattern" and not options.good_pattern:
+            explanation = "The program exited before any line matched --until."
+            outcome = replace(outcome, explanation=explanation)
         if options.gpu == "none":
             outcome = _without_a_gpu(outcome)
         if step == "probe" and ended.code == _NO_GPU:

@@ -93,14 +93,16 @@ class Workspace:
             self._stack, self._session = stack, self.resources.runner.open(place)
             self.empty_kernel_caches()
 
-    def execute(self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}) -> Executed:
+    def execute(
+        self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}, until: str = ""
+    ) -> Executed:
         session = self.session
         remove_folder(self.step)
         command.open_folder(self.step)
         command.open_folder(self.step / "artifacts")
         log.write_bytes(b"")
         began = time.monotonic()
-        ended = session.execute(self._script(body, extra_env), log, timeout)
+        ended = session.execute(self._script(body, extra_env), log, timeout, until)
         seconds = time.monotonic() - began if ended.seconds is None else ended.seconds
         self._mend_the_store()
         self._check_room(log)

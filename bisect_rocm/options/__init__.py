@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
@@ -46,6 +47,7 @@ class Options:
     mount: tuple[str, ...] = ()
     network: str | None = None
     timeout: str | None = None
+    until: str | None = None
 
     match: str = "same"
     bad_pattern: tuple[str, ...] = ()
@@ -53,6 +55,7 @@ class Options:
     metric: str | None = None
     compare: str | None = None
     tolerance: float = 1e-4
+    ask: bool = False
     deterministic: bool = False
     confidence: float = 0.99
     max_runs: int | None = None
@@ -71,6 +74,28 @@ class Options:
     disk_limit: str | None = None
     dry_run: bool = False
     out: str | None = None
+
+    @property
+    def required_output(self) -> tuple[str, ...]:
+        """The patterns that the output of a pass must match."""
+        return (*self.good_pattern, self.until) if self.until else self.good_pattern
+
+
+def file_and_tests(reproducer: str) -> tuple[str, str]:
+    """Split a pytest node id into its file and the rest, such as `::test_add[3]`. A plain path has none."""
+    file, mark, tests = reproducer.partition(".py::")
+    return (f"{file}.py", f"::{tests}") if mark else (reproducer, "")
+
+
+def with_file(reproducer: str, change: Callable[[str], str]) -> str:
+    """Change a reproducer's path. The parameters in a node id may look like a path, and must stay."""
+    file, tests = file_and_tests(reproducer)
+    return change(file) + tests
+
+
+def may_be_install(end: str) -> bool:
+    """Say whether an end stands for the folder of that name, if there is one. `6.2` and `latest` never do."""
+    return not re.fullmatch(r"(?i)v?\d[\d.]*((a|rc)\d+)?|latest|oldest|\s*", end)
 
 
 def options_from_keywords(keywords: Mapping[str, object]) -> Options:

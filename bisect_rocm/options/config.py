@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
-from bisect_rocm.options import Options
+from bisect_rocm.options import Options, may_be_install, with_file
 from bisect_rocm.options.yaml_nodes import Node, read_config
 
 _TYPES = {field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Options)}
@@ -72,7 +72,10 @@ def _items(key: str, node: Node) -> list[str]:
 
 def _anchored(key: str, text: str, folder: Path) -> str:
     """Make any path in a value absolute, so that it means the same from every folder."""
-    if key in ("reproducer", "apt_key", "out"):
+    if key == "reproducer":
+        return with_file(text, lambda file: _absolute(file, folder))
+    is_install = key in ("good", "bad") and may_be_install(text)
+    if key in ("apt_key", "out") or (is_install and os.path.isdir(_absolute(text, folder))):
         return _absolute(text, folder)
     if key == "mount":
         source, colon, rest = text.partition(":")

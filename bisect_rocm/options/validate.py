@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.gpucode import check_gfx
-from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options
+from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options, may_be_install, with_file
 from bisect_rocm.outcomes import check_patterns
 from bisect_rocm.quantities import parse_duration, parse_size
 from bisect_rocm.search import Settings
@@ -50,9 +50,9 @@ def validate(options: Options) -> OptionValues:
         check_gfx(options.gfx)
     regex = () if options.metric in (None, *MEASURED) else (options.metric or "",)
     check_patterns((*options.bad_pattern, *options.good_pattern, *regex))
-    _check_comparison(options)
+    _check_symptom(options)
     return OptionValues(
-        settings=Settings(options.confidence, options.deterministic),
+        settings=Settings(options.confidence, options.deterministic or options.ask),
         env=dict(map(_variable, options.env)),
         mounts=tuple(map(_mount, options.mount)),
         timeout=None if options.timeout is None else parse_duration(options.timeout, "--timeout"),
@@ -61,17 +61,21 @@ def validate(options: Options) -> OptionValues:
     )
 
 
-def _check_comparison(options: Options) -> None:
+def _check_symptom(options: Options) -> None:
     if not 0 <= options.tolerance < 1:
         raise UsageError(
             f"--tolerance is a share of a number's size, so it can't be {options.tolerance:g}. "
             "Give at least 0 and less than 1, such as 0.01 for 1%."
         )
-    if options.compare in (None, NO_COMPARISON):
-        return
-    check_patterns([options.compare or ""])
-    if options.metric:
-        raise UsageError("--compare and --metric each say what to hunt. Give one of them.")
+    lines = None if options.compare == NO_COMPARISON else options.compare
+    check_patterns([pattern for pattern in (lines, options.until) if pattern is not None])
+    ways = {"--compare": lines, "--metric": options.metric, "--ask": options.ask}
+    if len(given := [flag for flag, value in ways.items() if value]) > 1:
+        raise UsageError(f"{' and '.join(given)} each say what to hunt. Give one of them.")
+    if options.until and re.search(options.until, ""):
+        raise UsageError(f"--until '{options.until}' matches an empty line. Give the words to wait for.")
+    if options.until and options.metric == "memory":
+        raise UsageError("--metric memory is measured when the program exits, so it can't go with --until.")
 
 
 def check_choice(flag: str, value: str, choices: Sequence[str]) -> None:
@@ -83,7 +87,9 @@ def pinned(options: Options) -> Options:
     """Take out of the options what depends on this shell, so that the hunt resumes from anywhere."""
     return replace(
         options,
-        reproducer=options.reproducer and _absolute(options.reproducer),
+        reproducer=options.reproducer and with_file(options.reproducer, _absolute),
+        good=options.good and _pinned_end(options.good),
+        bad=options.bad and _pinned_end(options.bad),
         apt_key=tuple(map(_absolute, options.apt_key)),
         release=tuple(
             re.sub(r"(?<==).+", lambda m: _absolute(m[0]), item, count=1) for item in options.release
@@ -92,6 +98,12 @@ def pinned(options: Options) -> Options:
         mount=tuple(
             f"{m.source}:{m.destination}{':rw' if m.writable else ''}" for m in map(_mount, options.mount)
         ),
+    )
+
+
+def _pinned_end(text: str) -> str:
+    return (
+        os.path.realpath(_absolute(text)) if may_be_install(text) and os.path.isdir(_absolute(text)) else text
     )
 
 

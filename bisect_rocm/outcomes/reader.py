@@ -35,10 +35,10 @@ def read_blocks(log: Path) -> Iterator[str]:
             while chunk := text.read(BLOCK):
                 rest += chunk
                 end = rest.rfind("\n") + 1 or _cut(rest)
-                if block := _clean(rest[:end]):
+                if block := cleaned(rest[:end]):
                     yield block
                 rest = rest[end:]
-            if block := _clean(rest):
+            if block := cleaned(rest):
                 yield block
     except OSError as error:
         raise UsageError(f"Cannot read the log {log}: {error.strerror}. Give a readable file.") from error
@@ -65,7 +65,8 @@ def _cut(line: str) -> int:
     return len(line)
 
 
-def _clean(text: str) -> str:
+def cleaned(text: str) -> str:
+    """Take the colours and other control codes out of a text."""
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     for control in _CONTROLS:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_rocm.processes.output import KILL_GRACE, Ending, pump
+from bisect_rocm.processes.output import KILL_GRACE, Ending, drain, pump
 
 # Descendants inherit it, so it finds those that left the process group, even after a `kill -9` of the hunt.
 MARK = "BISECT_ROCM_MARK"
@@ -42,12 +42,21 @@ class Exit:
 
 
 def stopped(ending: Ending) -> Exit:
-    """Describe a command that had to be killed."""
-    return Exit(None, timed_out=ending == "timed out", flooded=ending == "flooded")
+    """Describe a command that had to be killed. One that printed the awaited line counts as exit 0."""
+    return Exit(
+        0 if ending == "reached" else None, timed_out=ending == "timed out", flooded=ending == "flooded"
+    )
 
 
 def run_local(
-    argv: Sequence[str], *, hunt: str, folder: Path, log: Path, timeout: float, env: Mapping[str, str]
+    argv: Sequence[str],
+    *,
+    hunt: str,
+    folder: Path,
+    log: Path,
+    timeout: float,
+    env: Mapping[str, str],
+    until: str = "",
 ) -> Exit:
     mark = f"{hunt}/{uuid.uuid4().hex}"
     status = folder / "status"
@@ -63,7 +72,7 @@ def run_local(
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
         try:
-            ending = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None)
+            ending = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None, until)
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
@@ -72,7 +81,7 @@ def run_local(
             with suppress(subprocess.TimeoutExpired):
                 process.wait(KILL_GRACE)
         if ending != "finished":
-            pump(process.stdout.fileno(), log, KILL_GRACE, lambda: False)
+            drain(process.stdout.fileno(), log, ending, lambda: False)
             return stopped(ending)
     code = read_status(status)
     # No status means that the command signalled its whole group, guard included.

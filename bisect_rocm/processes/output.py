@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+from bisect_rocm.processes.awaited_line import AwaitedLine
 from bisect_rocm.quantities import show_size
 
 # Four times the largest log that the benchmark calls real; past it the output is a runaway loop.
@@ -19,25 +20,34 @@ KILL_GRACE = 10.0
 _PATIENCE = 1.0
 
 
-Ending = Literal["finished", "timed out", "flooded"]
+Ending = Literal["finished", "reached", "timed out", "flooded"]
 
 
-def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lambda: True) -> Ending:
-    """Copy until the pipe closes, or falls silent with `running` false, or a limit is reached."""
-    deadline = time.monotonic() + timeout
+def pump(
+    pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lambda: True, until: str = ""
+) -> Ending:
+    """Copy until the pipe closes, or falls silent with `running` false, or a limit is reached.
+
+    A line that matches `until` is the last one to be copied.
+    """
+    deadline, awaited = time.monotonic() + timeout, AwaitedLine(until) if until else None
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     with log.open("ab", buffering=0) as file:
         while (left := deadline - time.monotonic()) > 0:
-            if not poller.poll(1000 * min(left, _PATIENCE)):
-                if not running() and not poller.poll(0):
-                    return "finished"
-                continue
-            piece = memoryview(os.read(pipe, 1 << 20))
-            if not piece:
+            if poller.poll(1000 * min(left, _PATIENCE)):
+                piece = os.read(pipe, 1 << 20)
+                finished = not piece
+            else:
+                piece, finished = b"", not running() and not poller.poll(0)
+            end = awaited.end_in(piece, last=finished) if awaited else None
+            unwritten = memoryview(piece)[:end]
+            while unwritten:
+                unwritten = unwritten[file.write(unwritten) :]
+            if end is not None:
+                return "reached"
+            if finished:
                 return "finished"
-            while piece:
-                piece = piece[file.write(piece) :]
             if file.tell() > LOG_LIMIT:
                 file.truncate(_KEPT)
                 file.write(
@@ -45,3 +55,8 @@ def pump(pipe: int, log: Path, timeout: float, running: Callable[[], bool] = lam
                 )
                 return "flooded"
     return "timed out"
+
+
+def drain(pipe: int, log: Path, ending: Ending, running: Callable[[], bool] = lambda: True) -> None:
+    """Take the last output of a command that was killed. What follows the awaited line is dropped."""
+    pump(pipe, Path(os.devnull) if ending == "reached" else log, KILL_GRACE, running)

@@ -10,9 +10,17 @@ from typing import Literal
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.records import Reproducer
-from bisect_rocm.options import Options
+from bisect_rocm.options import Options, file_and_tests
 from bisect_rocm.reproducer.imports import imported_modules
-from bisect_rocm.reproducer.snapshot import SOURCE_SUFFIXES, commands_of, is_code, text_of
+from bisect_rocm.reproducer.pytest_files import config_in
+from bisect_rocm.reproducer.snapshot import (
+    SOURCE_SUFFIXES,
+    commands_of,
+    is_code,
+    path_of,
+    pytest_root,
+    text_of,
+)
 
 # vLLM imports torch, so it comes first.
 _FRAMEWORKS = ("vllm", "torch", "tensorflow", "jax")
@@ -22,33 +30,52 @@ _LINKED = {
     "miopen": "MIOpen",
     "hsa": "hsa-runtime64",
 }
+_PYTHON = '"${BISECT_ROCM_PYTHON:-python3}"'
 
 Kind = Literal["python", "shell", "executable", "source", "folder"]
 
 
 def describe_reproducer(options: Options, files: dict[str, Path]) -> Reproducer:
-    path = Path(options.reproducer or "")
-    texts = {name: text_of(file) for name, file in files.items() if is_code(file) or file.name == path.name}
+    path, root = path_of(options), pytest_root(options)
+    main = str(path.resolve().relative_to(root)) if root else path.name
+    name = main + file_and_tests(options.reproducer or "")[1] if options.reproducer else program_of(options)
+    texts = {each: text_of(file) for each, file in files.items() if is_code(file) or each == main}
     commands = " ".join(filter(None, commands_of(options)))
-    kind, command, build = _recipe(path, texts.get(path.name, ""), options)
+    kind: Kind
+    if root:
+        kind, command, build = "python", _pytest_command(root, name), options.build
+    else:
+        kind, command, build = _recipe(path, texts.get(main, ""), options)
     everything = "\n".join((*texts.values(), commands, build or ""))
     # A project's folder often has Python bindings for a framework that its test never touches.
     in_use = texts if kind != "folder" or re.search(r"python|pytest|torchrun|\.(py|sh)\b", command) else {}
     command = " ".join((command, *map(shlex.quote, options.args)))
     started = "\n".join((options.setup or "", build or "", command))
-    imported = imported_modules(started, in_use, None if kind == "folder" else path.name)
+    imported = imported_modules(started, in_use, None if kind == "folder" else main)
     return Reproducer(
-        name=path.name,
+        name=name,
         kind=kind,
-        framework=next((name for name in _FRAMEWORKS if name in imported), None),
+        framework=next((each for each in _FRAMEWORKS if each in imported), None),
         command=command,
         build=build,
         mentions=_mentions(everything),
     )
 
 
+def program_of(options: Options) -> str:
+    """Name a bare command after its program. Its variables and arguments may hold secrets."""
+    program = re.match(r"""(?:\s*\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*)*\s*([\w./+-]*)""", options.cmd or "")
+    return (Path(program[1]).name if program else "") or "the command"
+
+
+def _pytest_command(root: Path, node: str) -> str:
+    # pytest must not look above the working folder. What it captures is lost in a crash, hence -s.
+    config = (config_in(root) or ("/dev/null",))[0]
+    return f"{_PYTHON} -m pytest -c {config} --rootdir=. --confcutdir=. -v -s {shlex.quote(f'./{node}')}"
+
+
 def _recipe(path: Path, text: str, options: Options) -> tuple[Kind, str, str | None]:
-    if path.is_dir():
+    if not options.reproducer or path.is_dir():
         return "folder", options.cmd or "", options.build
     file, build = shlex.quote(f"./{path.name}"), options.build
     shebang = shlex.split(re.sub(r"['\"\\]", "", text.partition("\n")[0][2:])) if text[:2] == "#!" else []
@@ -57,7 +84,7 @@ def _recipe(path: Path, text: str, options: Options) -> tuple[Kind, str, str | N
         kind, command = "source", shlex.quote(f"./{path.stem}")
         build = build or _compile(path, text)
     elif path.suffix == ".py" or any(re.search(r"(^|/)python[\d.]*$", word) for word in shebang):
-        kind, command = "python", f'"${{BISECT_ROCM_PYTHON:-python3}}" {file}'
+        kind, command = "python", f"{_PYTHON} {file}"
     elif text.startswith("\x7fELF"):
         kind, command = "executable", file
     elif shebang:

@@ -49,6 +49,8 @@ def imported_modules(commands: str, texts: Mapping[str, str], script: str | None
     _read_shell(commands, use)
     while waiting:
         code = "\n".join(use.text)
+        if re.search(r"\bpytest\b", commands):
+            code += " conftest"
         reached = [name for name in waiting if script in (None, name) or _is_named(PurePath(name), code)]
         if not reached:
             break
@@ -59,6 +61,11 @@ def imported_modules(commands: str, texts: Mapping[str, str], script: str | None
             elif not name.endswith(_C_FAMILY) and "\0" not in text[:100]:
                 _read_shell(text, use)
     return use.modules
+
+
+def without_strings(source: str) -> str:
+    """Give Python code without its comments, and with every string emptied."""
+    return _PYTHON_TEXT.sub(lambda text: "" if text[0].startswith("#") else '""', source)
 
 
 def _is_named(file: PurePath, code: str) -> bool:

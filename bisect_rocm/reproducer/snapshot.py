@@ -11,8 +11,15 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.journal import NAME as JOURNAL
-from bisect_rocm.options import Options
+from bisect_rocm.options import Options, file_and_tests
 from bisect_rocm.quantities import show_size
+from bisect_rocm.reproducer.pytest_files import (
+    config_in,
+    folders_down_to,
+    holds_idle_tests,
+    read_along,
+    root_of,
+)
 
 # Every stack gets a copy, so data sets and models belong behind --mount.
 SIZE_LIMIT = 2 * 10**9
@@ -27,17 +34,25 @@ _CLUTTER = (".git", "__pycache__")
 
 def gather(options: Options) -> dict[str, Path]:
     """Return the files of the reproducer, by their paths in the working folder."""
+    if not options.reproducer and not (options.cmd or "").strip():
+        raise UsageError(
+            "Name a reproducer, as in `bisect-rocm run repro.py --good 3.5.1 --bad 3.10`, "
+            "or give a command with --cmd."
+        )
+    path, commands = path_of(options), " ".join(filter(None, commands_of(options)))
     if not options.reproducer:
-        raise UsageError("Name a reproducer: `bisect-rocm run repro.py --good 3.5.1 --bad 3.10`.")
-    path = Path(options.reproducer)
-    if path.is_dir():
+        files = _named_in([commands], Path.cwd(), [Path.cwd()])
+    elif root := pytest_root(options):
+        files = _for_pytest(path.resolve(), root, commands)
+    elif path.is_dir():
         if not options.cmd:
             raise UsageError(
                 f"{path} is a folder. Say what to run in it with --cmd, such as --cmd ./test.sh."
             )
         files = dict(_walk(path, path))
     elif path.is_file():
-        files = _with_neighbours(path, " ".join(filter(None, commands_of(options))))
+        folder = path.resolve().parent
+        files = _named_in([text_of(path), commands], folder, [folder]) | {path.name: path.resolve()}
     else:
         raise UsageError(f"The reproducer {path} does not exist. Name a script, a source file or a folder.")
     if _size(files) > SIZE_LIMIT:
@@ -79,21 +94,43 @@ def commands_of(options: Options) -> tuple[str | None, ...]:
     return (options.cmd, options.build, options.setup, *options.args)
 
 
-def _with_neighbours(script: Path, commands: str) -> dict[str, Path]:
-    """The script and whatever beside it is named by it, or by what it names. Its folder may be a home."""
-    folder = script.resolve().parent
-    files = {script.name: script.resolve()}
-    waiting = {p.name: p for p in folder.iterdir() if p.name != script.name and os.path.exists(p)}
-    texts = [text_of(script) + "\n" + commands]
+def path_of(options: Options) -> Path:
+    return Path(file_and_tests(options.reproducer or "")[0])
+
+
+def pytest_root(options: Options) -> Path | None:
+    """Give the folder that pytest starts in, or None if the reproducer is run in another way."""
+    path, tests = path_of(options), file_and_tests(options.reproducer or "")[1]
+    if tests and options.cmd:
+        raise UsageError("--cmd says what to run, so the node id would be ignored. Leave one of them out.")
+    if options.cmd or path.suffix != ".py" or not path.is_file():
+        return None
+    return root_of(path.resolve()) if tests or holds_idle_tests(path.name, text_of(path)) else None
+
+
+def _for_pytest(file: Path, root: Path, commands: str) -> dict[str, Path]:
+    code, config = [*read_along(file, root), file], config_in(root)
+    # `testpaths` would bring in every other test, and their imports would decide the framework.
+    settings = re.sub(r"(?m)^testpaths.*", "", config[1]) if config else ""
+    files = _named_in([*map(text_of, code), commands, settings], root, folders_down_to(file, root))
+    own = [*code, root / config[0]] if config else code
+    return files | {str(each.relative_to(root)): each.resolve() for each in own}
+
+
+def _named_in(texts: list[str], root: Path, folders: list[Path]) -> dict[str, Path]:
+    """Find what these texts name in the folders, and what that names in turn. A folder may be a home."""
+    files: dict[str, Path] = {}
+    waiting = [path for folder in folders for path in folder.iterdir() if os.path.exists(path)]
     while texts:
         text = texts.pop()
         words = set(re.findall(r"\w+", text))
-        for name, path in list(waiting.items()):
+        for path in list(waiting):
+            name = path.name
             module = name.partition(".")[0] in words and path.suffix in (".py", ".so")
             named = name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text)
             if module or named or (name == "Makefile" and "make" in words):
-                del waiting[name]
-                found = _neighbour(name, path.resolve())
+                waiting.remove(path)
+                found = _neighbour(str(path.relative_to(root)), path.resolve())
                 files.update(found)
                 texts += [text_of(file) for file in found.values() if is_code(file)]
     return files

@@ -68,7 +68,7 @@ class ApptainerSession(Session):
         self.folder, self.shared = FOLDER, SHARED
         self.rocm = place.rocm_folder()
         self.roots = (*place.tree_mounts(), self.rocm or ROCM, ROCM)
-        self.env = {"HOME": f"{FOLDER}/home"}
+        self.env = {"HOME": f"{FOLDER}/home", **access.desktop.container_env}
         if access.gpus:
             self.env["ROCR_VISIBLE_DEVICES"] = ",".join(str(gpu.index) for gpu in access.gpus)
         # Holds the container's changes to the image, which last as long as the session.
@@ -79,7 +79,9 @@ class ApptainerSession(Session):
         self.flags += bind(place.folder, FOLDER, writable=True) + bind(place.shared, SHARED, writable=True)
         for path in place.tree_mounts():
             self.flags += bind(str(place.tree), path)
-        for mount in access.mounts:
+        for mount in (*access.mounts, *access.desktop.mounts):
+            if mount.destination.startswith("/tmp/"):
+                _make_mount_point(place.folder / mount.destination[1:], like=mount.source)
             if not os.path.isabs(mount.destination):
                 _make_mount_point(place.folder / "work" / mount.destination, like=mount.source)
             destination = os.path.normpath(os.path.join(FOLDER, "work", mount.destination))
@@ -99,12 +101,18 @@ class ApptainerSession(Session):
         start = [*self.program.command, *EXEC, *self.rights, *self.flags]
         return [*start, str(self.image), "/bin/sh", "-c", _COMMAND, script]
 
-    def execute(self, script: str, log: Path, timeout: float) -> Exit:
+    def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
         (self.place.folder / "step").mkdir(exist_ok=True)
         (self.place.folder / _ENTERED).unlink(missing_ok=True)
         hunt, folder = self.program.hunt, self.place.folder
         ended = run_local(
-            self.argv(script), hunt=hunt, folder=folder, log=log, timeout=timeout, env=self.inherited
+            self.argv(script),
+            hunt=hunt,
+            folder=folder,
+            log=log,
+            timeout=timeout,
+            env=self.inherited,
+            until=until,
         )
         self.check_entered(log)
         return ended

@@ -19,7 +19,7 @@ from bisect_rocm.machine.gpus import device_groups, devices
 from bisect_rocm.net.http import Http
 from bisect_rocm.parallel import parallel
 from bisect_rocm.processes.local import Exit, read_status, stopped
-from bisect_rocm.processes.output import KILL_GRACE, pump
+from bisect_rocm.processes.output import drain, pump
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
 from bisect_rocm.runners.terminal_relay import relay
@@ -74,7 +74,7 @@ class DockerRunner(Runner):
         binds = [_bind(place.folder, FOLDER, True), _bind(place.shared, SHARED, True)]
         if place.tree:
             binds += [_bind(place.tree, path, False) for path in place.tree_mounts()]
-        for mount in self.access.mounts:
+        for mount in (*self.access.mounts, *self.access.desktop.mounts):
             destination = os.path.normpath(os.path.join(FOLDER, "work", mount.destination))
             binds.append(_bind(mount.source, destination, mount.writable))
         if all(bind["Target"] != "/tmp" for bind in binds):
@@ -95,7 +95,9 @@ class DockerRunner(Runner):
         if self.rootless:
             # What `podman run --group-add keep-groups` stands for; the socket does not know that word.
             config["Annotations"] = {"run.oci.keep_original_groups": "1"}
-        return DockerSession(self.client, place, self.access.hunt, config)
+        session = DockerSession(self.client, place, self.access.hunt, config)
+        session.env = self.access.desktop.container_env
+        return session
 
     def clear(self) -> None:
         with suppress(MachineError), talking("listing containers"):
@@ -133,7 +135,7 @@ class DockerSession(Session):
             self.close()
             raise
 
-    def execute(self, script: str, log: Path, timeout: float) -> Exit:
+    def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
         status = self.place.folder / "status"
         status.unlink(missing_ok=True)
         began = time.time()
@@ -141,10 +143,10 @@ class DockerSession(Session):
         try:
             with talking("running a command"):
                 os.write(self.commands, f"{script}\n".encode())
-                ending = pump(pipe, log, timeout, lambda: not status.exists() and self._is_running())
+                ending = pump(pipe, log, timeout, lambda: not status.exists() and self._is_running(), until)
                 if ending != "finished":
                     self._shell("kill -9 -1")
-                    pump(pipe, log, KILL_GRACE)
+                    drain(pipe, log, ending)
                     return stopped(ending)
                 code = read_status(status)
                 if code not in (None, _KILLED):

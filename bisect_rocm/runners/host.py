@@ -66,6 +66,7 @@ class HostSession(Session):
             # A framework installed with `pip --user` must still be found from the fresh home.
             "PYTHONUSERBASE": site.getuserbase(),
             "BISECT_ROCM_SPARE_PYTHON": sys.executable,
+            **access.desktop.host_env,
         }
         if access.gpus:
             self.env["ROCR_VISIBLE_DEVICES"] = ",".join(str(gpu.index) for gpu in access.gpus)
@@ -88,10 +89,16 @@ class HostSession(Session):
     def argv(self, script: str) -> list[str]:
         return [*self.prefix, "/bin/sh", script]
 
-    def execute(self, script: str, log: Path, timeout: float) -> Exit:
+    def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
         folder = Path(self.folder)
         return run_local(
-            self.argv(script), hunt=self.hunt, folder=folder, log=log, timeout=timeout, env=self.inherited
+            self.argv(script),
+            hunt=self.hunt,
+            folder=folder,
+            log=log,
+            timeout=timeout,
+            env=self.inherited,
+            until=until,
         )
 
     def interact(self, script: str) -> int:

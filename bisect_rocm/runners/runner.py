@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from bisect_rocm.images.images import Image, Images
 from bisect_rocm.machine.gpus import Gpu
 from bisect_rocm.options.validate import Mount
 from bisect_rocm.processes.local import Exit
+from bisect_rocm.runners.desktop import Desktop
 
 # Where a container sees the folders of a Place.
 FOLDER = "/bisect-rocm/stack"
@@ -27,6 +28,7 @@ class Access:
     gpus: Sequence[Gpu] = ()
     mounts: Sequence[Mount] = ()
     network: str | None = None
+    desktop: Desktop = field(default_factory=Desktop)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,9 +82,10 @@ class Session(ABC):
     gpu: str = ""
 
     @abstractmethod
-    def execute(self, script: str, log: Path, timeout: float) -> Exit:
+    def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
         """Run the sh script at this path, appending its output to `log`. No process outlives it.
 
+        A line that matches `until` ends it, with exit code 0.
         Raises Transient if the engine or the node failed, after which the session is of no use.
         """
 

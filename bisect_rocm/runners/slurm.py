@@ -74,7 +74,7 @@ class SlurmSession(Session):
         self.disposable, self.env = inner.disposable, inner.env
         self.users_env = {n: v for n, v in inner.users_env.items() if n not in slurm_step.GPU_CHOICES}
 
-    def execute(self, script: str, log: Path, timeout: float) -> Exit:
+    def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
         step, traces = self.runner.spool.step(log.name), self.place.folder / "step"
         image = [self.inner.image] if isinstance(self.inner, ApptainerSession) else []
         if not self.runner.take_claim(log):
@@ -83,6 +83,7 @@ class SlurmSession(Session):
                 "argv": self._argv(script),
                 "hunt": self.runner.hunt,
                 "timeout": timeout,
+                "until": until,
                 "traces": str(traces),
                 "needs": [str(path) for path in (self.place.folder, self.place.tree, *image) if path],
             }

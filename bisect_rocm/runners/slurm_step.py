@@ -73,6 +73,7 @@ def _run(request: Mapping[str, Any], folder: Path, gpus: Sequence[Gpu]) -> dict[
             log=folder / LOG,
             timeout=request["timeout"],
             env=os.environ,
+            until=request["until"],
         )
         seconds = time.monotonic() - began
     time.sleep(_SETTLE)

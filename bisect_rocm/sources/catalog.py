@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from bisect_rocm.components.contents import Contents
@@ -15,7 +15,7 @@ from bisect_rocm.sources.apt.apt_source import AptSource
 from bisect_rocm.sources.apt.suites import UBUNTU
 from bisect_rocm.sources.choice import FILLED_IMAGES, sources_in_use
 from bisect_rocm.sources.named_releases import named_releases
-from bisect_rocm.sources.source import Source, SourceContext, usable_versions
+from bisect_rocm.sources.source import Delivery, Source, SourceContext, usable_versions
 from bisect_rocm.versions.known_releases import KNOWN, is_preview
 from bisect_rocm.versions.spellings import no_such_release, resolve
 from bisect_rocm.versions.version import Span, Version
@@ -72,12 +72,22 @@ class Catalog:
         """List every release of the span, with those that stay suspects because they can't be run."""
         return self._plan(span, self._in_use(span))
 
-    def between(self, good: Version, bad: Version) -> Plan:
-        """Make the plan of a hunt, whose two ends must exist."""
-        span = Span(min(good, bad), max(good, bad))
-        plan = self.plan(span)
+    def between(
+        self, good: Version | None, bad: Version | None, installs: Mapping[Version, Release] = {}
+    ) -> Plan:
+        """Make the plan of a hunt, whose ends must exist. `installs` are ends that were given as folders."""
+        span = Span(min(good, bad), max(good, bad)) if good and bad else Span(good, bad)
+        if installs and any(source_class(n).delivery is Delivery.OWN_IMAGE for n in self._in_use(span)):
+            self.context.progress.warn(
+                "This hunt runs on images, so a folder only tells it which release is meant. "
+                "To run the install itself, add --runner host."
+            )
+            installs = {}
+        plan = self._plan(span, self._in_use(span), installs.values())
         planned = {release.version: release for release in plan.releases}
         for flag, text, version in (("--good", self._options.good, good), ("--bad", self._options.bad, bad)):
+            if not version:
+                continue
             end = planned.get(str(version))
             if end and end.untestable == SKIPPED:
                 raise UsageError(f"{version} is the {flag} end, so it can't be skipped. Move that end.")
@@ -102,12 +112,12 @@ class Catalog:
     def _in_use(self, span: Span) -> tuple[str, ...]:
         return sources_in_use(self._options, self.context.framework, span)
 
-    def _plan(self, span: Span, names: tuple[str, ...]) -> Plan:
+    def _plan(self, span: Span, names: tuple[str, ...], installs: Iterable[Release] = ()) -> Plan:
         if names == FILLED_IMAGES:
             offered = self._filled_images(span)
         else:
             offered = [release for name in names for release in self.source(name).releases(span)]
-        found = {Version.parse(release.version): release for release in reversed(offered)}
+        found = {Version.parse(release.version): release for release in reversed((*installs, *offered))}
         if self._options.source == "auto" and not span.ends_in_nightly:
             missing = (version for version in KNOWN if version not in found)
             found |= {v: Release(version=str(v), untestable="no source in use has it") for v in missing}

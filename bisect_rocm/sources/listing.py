@@ -17,9 +17,9 @@ from bisect_rocm.reproducer import snapshot
 from bisect_rocm.reproducer.describe import describe_reproducer
 from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.sources.ends import Ends
 from bisect_rocm.sources.source import SourceContext
 from bisect_rocm.store.store import Store
-from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span
 
 
@@ -27,7 +27,9 @@ def context_for(options: Options, store: Store, http: Http, progress: Progress) 
     """Give the sources what a hunt with these options would."""
     options = checked_options(options)
     framework = (
-        describe_reproducer(options, snapshot.gather(options)).framework if options.reproducer else None
+        describe_reproducer(options, snapshot.gather(options)).framework
+        if options.reproducer or options.cmd
+        else None
     )
     return SourceContext(
         options=options, store=store, http=http, progress=progress, framework=framework, gfx=gfx_of(options)
@@ -45,12 +47,18 @@ def gfx_of(options: Options) -> list[str]:
 
 def available(options: Options, progress: Progress) -> list[Release]:
     """List the releases that a hunt with these options could run, without any login in their addresses."""
-    good = resolve(options.good, "--good") if options.good else None
-    bad = resolve(options.bad, "--bad") if options.bad else None
     with closing(Store()) as store:
         catalog = Catalog(context_for(options, store, Http(progress), progress))
         progress.working("Listing releases")
-        plan = catalog.between(good, bad) if good and bad else catalog.plan(Span(good, bad))
+        ends = Ends(catalog.context.options)
+        bounds = {flag: version for flag, (_, version) in ends.listed.items()}
+        # A version by itself is only a bound of the list, and need not exist.
+        is_bound = len(bounds) == 1 and not (options.good and options.bad)
+        plan = (
+            catalog.plan(Span(bounds.get("--good"), bounds.get("--bad")))
+            if is_bound
+            else ends.plan(catalog)[2]
+        )
     usable = [release for release in plan.releases if not release.untestable]
     if not usable:
         progress.say("The source has no release in this range.")

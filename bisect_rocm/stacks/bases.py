@@ -73,7 +73,7 @@ class Bases:
         # One base serves every release of its era, so that it is never a difference between them.
         era = [
             other
-            for other in self._journal.began.plan
+            for other in (*self._journal.began.plan, *self._journal.began.outside)
             if not other.untestable
             and resources.catalog.of(other).delivery is not Delivery.OWN_IMAGE
             and (options.base_image or other.details.get("ubuntu") == release.details.get("ubuntu"))
@@ -99,6 +99,8 @@ class Bases:
             needs.update(_USUAL)
         if ours or reproducer.kind == "python":
             needs.add(("python3",))
+        if ours and reproducer.uses_pytest:
+            needs.add(("python3-pytest",))
         if ours or reproducer.build:
             needs.add(("g++",))
         if ours and resources.gpus:

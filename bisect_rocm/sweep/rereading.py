@@ -13,11 +13,11 @@ from typing import Any
 from bisect_rocm import outcomes
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Run
-from bisect_rocm.outcomes import Outcome, classify
+from bisect_rocm.lab.reread import facts_of, is_from_log, outcome_against
+from bisect_rocm.outcomes import Outcome
 from bisect_rocm.report.write import replacing
 from bisect_rocm.store.files import file_digest
 from bisect_rocm.store.manifest import digest_of
-from bisect_rocm.verdicts.failures import FROZEN, VOID
 
 # Beside a journal: the digest of some rules, and the outcomes that they give where the journal has others.
 _NAME = "outcomes.json"
@@ -31,8 +31,10 @@ def reread(journal: Journal, baseline: Path | None, good_end: str = "") -> dict[
     runs = [run for each in journal.runs.values() for run in each if run.stack.whole]
     changed = _kept(journal.folder)
     if changed is None:
-        read = ((r, _outcome(journal, r, None if r.stack.release == good_end else baseline)) for r in runs)
-        changed = {run.number: outcome for run, outcome in read if _facts(outcome) != _facts(run.outcome)}
+        read = (
+            (r, outcome_against(journal, r, None if r.stack.release == good_end else baseline)) for r in runs
+        )
+        changed = {run.number: outcome for run, outcome in read if facts_of(outcome) != facts_of(run.outcome)}
         keep_reading(journal.folder, changed)
     return {run.number: replace(run, outcome=changed[run.number]) for run in runs if run.number in changed}
 
@@ -40,7 +42,7 @@ def reread(journal: Journal, baseline: Path | None, good_end: str = "") -> dict[
 def is_unreadable(journal: Journal) -> bool:
     """Say whether other rules named a failure whose log is gone, so that today's can't name it."""
     failed = (
-        run for runs in journal.runs.values() for run in runs if _is_from_log(run) and run.outcome.failures
+        run for runs in journal.runs.values() for run in runs if is_from_log(run) and run.outcome.failures
     )
     return not all((journal.folder / run.log).is_file() for run in failed) and _kept(journal.folder) is None
 
@@ -71,32 +73,3 @@ def _kept(folder: Path) -> dict[int, Outcome] | None:
 def _parsed(fields: dict[str, Any]) -> Outcome:
     plain: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
     return replace(Outcome(**plain), also=tuple(map(_parsed, fields["also"])))
-
-
-def _facts(outcome: Outcome) -> object:
-    """Give what judges read of an outcome, without its wording."""
-    return outcome.finished, [(f.name, f.signature, f.rule, f.test, f.place) for f in outcome.failures]
-
-
-def _is_from_log(run: Run) -> bool:
-    """Say whether the classifier gave the run its outcome. What the lab concluded by itself stays."""
-    return run.step in ("build", "run") and run.outcome.rule not in (VOID, FROZEN, "log-limit")
-
-
-def _outcome(journal: Journal, run: Run, baseline: Path | None) -> Outcome:
-    log, stored, options = journal.folder / run.log, run.outcome, journal.began.options
-    running = run.step == "run"
-    if not _is_from_log(run) or not log.is_file():
-        return stored
-    rules = {each.rule for each in stored.failures}
-    outcome = classify(
-        log,
-        exit_code=run.exit_code,
-        timed_out="timeout" in rules,
-        oom_killed=None if "sigkill" in rules else "oom-killed" in rules,
-        bad_patterns=options.bad_pattern if running else (),
-        good_patterns=options.good_pattern if running else (),
-        baseline=(baseline or (log if run.exit_code == 0 else None)) if running else None,
-        building=not running,
-    )
-    return replace(outcome, lacking_code=stored.lacking_code)

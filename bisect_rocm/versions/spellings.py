@@ -26,6 +26,17 @@ _NAMED = re.compile(
     rf"[-_ :=/]*v?{_NUMBER}",
     re.ASCII,
 )
+# The packages whose own version is the release's, and the GPU families after which TheRock names its builds.
+_PACKAGE = re.compile(
+    r"(?:(?<![\w-])rocm(?:\[[\w, -]*\]|[-_]core|[-_]sdk(?:[-_][a-z]\w*)*)?|\bgfx\w+(?:-[a-z]+)?|^version:)"
+    rf"(?:\s*===?\s*|[-_/]|\s+\(?)v?{_NUMBER}",
+    re.ASCII,
+)
+_DATE = r"(?P<year>20\d\d)(?P<dash>-?)(?P<month>0[1-9]|1[0-2])(?P=dash)(?P<day>[0-3]\d)(?!\d)"
+# The ways in which a nightly's date follows its version.
+_DATED = re.compile(
+    rf"(?<=\.\d)(?P<digit>\d?)(?:[-._]?(?P<kind>a|rc)\.?|[-~]|[- ]nightly(?: of)?[- ]){_DATE}", re.ASCII
+)
 _UNRELEASED = re.compile(r"[-_. ]?(?:alpha|beta|preview|nightly|dev\d|rc|a\d)|\+bkc")
 # Packages and libraries carry their release as MMmmpp: 5.4.2.50402-104, librccl.so.1.0.70101.
 _CODED = re.compile(
@@ -61,16 +72,22 @@ class _Unclear(Exception):
 
 def resolve(text: str, flag: str = "--good") -> Version:
     """Return the version that `text` names. Whether a source has it is for the sources to say."""
+    spelling = unicodedata.normalize("NFKC", text[:_LONGEST]).lower()
+    spelling = re.sub("[\u2010-\u2015]", "-", spelling).strip().strip("'\"\u2018\u2019\u201c\u201d\ufeff")
+    spelling = _DATED.sub(lambda m: f"{m['digit']}{m['kind'] or 'a'}{_date(m)}", spelling)
     try:
         if len(text) > _LONGEST:
             raise _Unclear("is too long for a version")
-        spelling = unicodedata.normalize("NFKC", text).lower()
-        return _read(
-            re.sub("[\u2010-\u2015]", "-", spelling).strip().strip("'\"\u2018\u2019\u201c\u201d\ufeff")
-        )
+        return _read(spelling)
     except _Unclear as unclear:
-        advice = _did_you_mean(unclear.candidates) or "Give a release, such as 6.2.4."
+        advice = _did_you_mean(_with_date(unclear.candidates, spelling)) or "Give a release, such as 6.2.4."
         raise UsageError(f"{flag} {text[:_LONGEST]!r} {unclear.reason}. {advice} {_WHERE}") from None
+
+
+def nightly_date(text: str) -> int | None:
+    """Read a date as a nightly's version ends in it. Only a source knows the rest of that version."""
+    match = re.fullmatch(f"a?{_DATE}", text.strip(), re.ASCII)
+    return _date(match) if match else None
 
 
 def no_such_release(text: str, version: Version, available: Sequence[Version], flag: str) -> UsageError:
@@ -93,17 +110,38 @@ def no_such_release(text: str, version: Version, available: Sequence[Version], f
     return UsageError(" ".join(sentences))
 
 
+def _date(match: re.Match[str]) -> int:
+    return int(match["year"] + match["month"] + match["day"])
+
+
+def _with_date(candidates: list[Version], text: str) -> list[Version]:
+    """Keep a nightly's date in what is suggested. A date before +rocm is the framework's own."""
+    date = re.search(rf"(?<!\d){_DATE}(?!.*\+rocm)", text, re.ASCII)
+    if not date or not candidates or any(each.pre for each in candidates):
+        return candidates
+    return [Version(candidates[0].parts, ("a", _date(date)))]
+
+
 def _read(text: str) -> Version:
     # tensorflow-rocm ends its own version with the release's digits: 2.14.0.600.
-    if (match := re.fullmatch(r"2\.1\d\.\d\.([56]\d\d)", text, re.ASCII)) and (found := _undotted(match[1])):
+    match = re.fullmatch(r"(?:tensorflow[-_]rocm[-= ]+)?2\.1\d\.\d\.([56]\d\d)(?:-cp\d.*)?", text, re.ASCII)
+    if match and (found := _undotted(match[1])):
         return found[0]
     if match := _PLAIN.fullmatch(text):
         return _version(match)
+    if nightly_date(text):
+        raise _Unclear(
+            "is a date, which only --good and --bad can look up (write 7.14.0a20260608 or the like)"
+        )
+    if numbered := _numbered(text):
+        return numbered
     if re.search(r"rock module|amdgpu(?!-install)[-_ :]|kernel|driver", text):
         raise _Unclear("is a version of the kernel driver, which is numbered apart from ROCm")
     if coded := _coded(text):
         return coded
-    matches = list(_NAMED.finditer(text)) or ([match] if (match := _BARE.match(text)) else [])
+    matches = [*_NAMED.finditer(text), *_PACKAGE.finditer(text)] or (
+        [match] if (match := _BARE.match(text)) else []
+    )
     named = sorted({_decorated(match) for match in matches})
     if len(named) > 1:
         raise _Unclear("names more than one release", named)
@@ -150,7 +188,21 @@ def _coded(text: str) -> Version | None:
     return version if not could_be_hip and code >= 30000 and _series(*version.parts[:2]) else None
 
 
+def _numbered(text: str) -> Version | None:
+    """Read a known release from the number in its headers, MMmmpp, which some logs give a dot: 7.0201."""
+    match = re.fullmatch(r"(?:rocm[\w ]*?[-_ :=]*)?([1-9]\d?)\.?([01]\d)(0\d)", text, re.ASCII)
+    version = match and Version(tuple(map(int, match.groups())))
+    return version if version and version in KNOWN else None
+
+
 def _explain(text: str) -> _Unclear:
+    whole = [
+        _version(match)
+        for match in re.finditer(rf"(?<![\d.]){_NUMBER}", text, re.ASCII)
+        if match["pre"] or match["number"].count(".") > 1
+    ]
+    if named := sorted({each for each in whole if each in KNOWN or (each.pre and each.parts >= (6,))}):
+        return _Unclear("does not name a ROCm release for certain", named)
     if match := _HIP.search(text):
         series = _series(*(int(field) for field in match.groups() if field))
         return _Unclear("looks like a version of HIP, which several releases and nightlies can share", series)
@@ -164,7 +216,10 @@ def _misreading(version: Version, real: Collection[Version]) -> tuple[str, list[
     """Say what else a version that can't be found may be, and the `real` releases it would then mean."""
     major, minor, patch = version.parts[:3]
     if version.pre:
-        return "", []
+        same_day = sorted(
+            v for v in real if v.pre and v.pre[1] == version.pre[1] and nightly_date(str(v.pre[1]))
+        )
+        return ("has the date of another nightly", same_day) if same_day else ("", [])
     if 17 <= major <= 39:
         drivers = {Version.parse(driver): Version.parse(rocm) for driver, rocm in _DRIVERS.items()}
         same = (rocm for driver, rocm in drivers.items() if driver.parts[:2] == (major, minor))

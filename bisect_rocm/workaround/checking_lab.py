@@ -99,5 +99,7 @@ class _WrittenWorkspace(Workspace):
     def has_images_rocm(self) -> bool:
         return True
 
-    def execute(self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}) -> Executed:
-        return super().execute(self.prelude + body, log, timeout, extra_env)
+    def execute(
+        self, body: str, log: Path, timeout: float, extra_env: Mapping[str, str] = {}, until: str = ""
+    ) -> Executed:
+        return super().execute(self.prelude + body, log, timeout, extra_env, until)

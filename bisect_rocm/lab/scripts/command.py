@@ -10,7 +10,16 @@ from shlex import quote
 from bisect_rocm.runners.runner import Session
 from bisect_rocm.versions.version import Version
 
-_SCRIPTS = ("prepare.sh", "probe.sh", "facts.sh", "audit.c", "launches.c", "probe.py.txt", "measure.py.txt")
+_SCRIPTS = (
+    "prepare.sh",
+    "probe.sh",
+    "facts.sh",
+    "audit.c",
+    "launches.c",
+    "probe.py.txt",
+    "measure.py.txt",
+    "terminal.py.txt",
+)
 
 # Compiled kernels must not pass from one stack to the next. Data sets and models should.
 _KERNEL_CACHES = (
@@ -90,6 +99,10 @@ done
 _MEASURE = """
 [ -z "$BISECT_ROCM_PYTHON" ] ||
     set -- "$BISECT_ROCM_PYTHON" "$BISECT_ROCM_STACK/inside/measure.py" "$BISECT_ROCM_STACK/step/measured"
+"""
+# stdbuf reaches only C's stdio. Perl and static programs hold their lines back unless they see a terminal.
+_TERMINAL = """
+[ -z "$BISECT_ROCM_PYTHON" ] || set -- "$BISECT_ROCM_PYTHON" "$BISECT_ROCM_STACK/inside/terminal.py" "$@"
 """
 _AUDIT = """
 if [ -f "$BISECT_ROCM_AUDITOR" ] ||
@@ -179,12 +192,20 @@ def write_script(
     _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, body, "")))
 
 
-def watched(command: str, *, measured: bool = False, audited: bool = False, launches: bool = False) -> str:
+def watched(
+    command: str,
+    *,
+    measured: bool = False,
+    audited: bool = False,
+    launches: bool = False,
+    promptly: bool = False,
+) -> str:
     """Write a body that runs the user's `command` with the loader's log on.
 
     An audit needs a C compiler. Logging the `launches` that lose the environment needs BUILD_LAUNCHES.
+    To have every line printed `promptly` needs Python.
     """
-    wanted = ((_MEASURE, measured), (_LAUNCHES, launches), (_AUDIT, audited))
+    wanted = ((_MEASURE, measured), (_TERMINAL, promptly), (_LAUNCHES, launches), (_AUDIT, audited))
     parts = "".join(part for part, is_wanted in wanted if is_wanted)
     return f"preload={parts}{_PRELOAD}{_WATCH} {quote(command)}"
 

@@ -1,5 +1,5 @@
 # Runs once in each stack: chooses the interpreter.
-# Arguments: the framework or "", and "private" if --setup must not install into the system's Python.
+# Arguments: the framework or other module that it should have, or "", and "private" if --setup must not install into the system's Python.
 framework=$1
 here=$BISECT_ROCM_STACK
 
