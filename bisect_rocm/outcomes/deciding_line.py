@@ -92,10 +92,16 @@ class DecidingLines:
             if not search(rules.incidental + rules.fatal, line)
         )
         said = self._parting_line() if self._baseline.exists else None
-        if not said or not search(rules.fatal, said.line) or search(rules.recovery, said.line):
+        if not said:
             return None
+        skipped = re.search(
+            r"\bskip(?:ping|ped)?\b(?!\W*(?:0|none)\b)(?<!\d skipped)", said.line, re.IGNORECASE
+        )
+        if not skipped and (not search(rules.fatal, said.line) or search(rules.recovery, said.line)):
+            return None
+        rule = "skipped-work" if skipped else "gave-up"
         end = shape_of(next(ends, ""))
-        return self.outcome("gave-up", said) if end and end not in map(shape_of, self.scan.tail) else None
+        return self.outcome(rule, said) if end and end not in map(shape_of, self.scan.tail) else None
 
     def nans(self) -> tuple[list[Outcome], list[Outcome]]:
         """Return the first NaN that the good end does not print, and the first that it does, if any."""

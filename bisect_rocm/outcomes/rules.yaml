@@ -969,6 +969,10 @@ rules:
     outcome: error
     explanation: The program exited 0, but it stopped at this message before it printed what the good end ends with.
     hint: Compare the log with the good end's.
+  - id: skipped-work
+    outcome: skip
+    explanation: The program exited 0, but it said that it skips its work, and never printed what the good end ends with.
+    hint: To hunt the reason for that, have the reproducer exit 1 instead.
   - id: last-message
     outcome: error
     explanation: The program printed this line and ended with a status other than 0.

@@ -1,7 +1,7 @@
 """Narrows a log down to the few lines that a rule could match, so that regexes see only those."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from string import ascii_lowercase
 
 from bisect_rocm.outcomes.pattern import Need, Pattern
@@ -24,26 +24,27 @@ class Sieve:
         self._kinds: set[bytes] = set()
         self._words: set[bytes] = set()
         self._spelling = b""
-        self._unseen: dict[str, bool] = {}
+        self._held: dict[str, bool] = {}
 
     def block(self, text: str) -> "Block":
         if len(text) <= LONG:
-            return Block(text, text, None)
+            return Block(text, text, text.lower().__contains__)
         self.condensed = True
-        block = Block(text, self._condense(text), self)
+        kept = self._condense(text)
+        block = Block(text, kept, lambda word: self._may_hold(word) if word.isascii() else word in kept)
         words = set(block.lower.translate(_LETTERS).split())
         if not words <= self._words:
             # Generated names never end, so the list starts afresh when it is long.
             self._words = words if len(self._words) > _WORDS else words | self._words
-            self._spelling, self._unseen = b" ".join(self._words), {}
+            self._spelling, self._held = b" ".join(self._words), {}
         return block
 
-    def lacks(self, literal: str) -> bool:
-        """Say whether some word of this text is in no word of the log."""
-        if literal not in self._unseen:
-            words = literal.encode("ascii", "replace").translate(_LETTERS).split()
-            self._unseen[literal] = not all(map(self._spelling.__contains__, words))
-        return self._unseen[literal]
+    def _may_hold(self, literal: str) -> bool:
+        """Say whether each word of this text is in some word of the log."""
+        if literal not in self._held:
+            words = literal.encode().translate(_LETTERS).split()
+            self._held[literal] = all(map(self._spelling.__contains__, words))
+        return self._held[literal]
 
     def _condense(self, text: str) -> str:
         """Keep the first line of each kind. Lines are alike if the same numbers in them are zero."""
@@ -62,8 +63,9 @@ class Sieve:
 class Block:
     """A stretch of a log, in which `text` is what is worth reading of `whole`."""
 
-    def __init__(self, whole: str, text: str, sieve: Sieve | None) -> None:
-        self.whole, self.text, self._sieve = whole, text, sieve
+    def __init__(self, whole: str, text: str, may_hold: Callable[[str], bool]) -> None:
+        self.whole, self.text = whole, text
+        self._may_hold = may_hold
         self.lower = text.encode("ascii", "replace").lower()  # one byte a character, so offsets agree
         self._lines: dict[str, list[tuple[str, int]]] = {}
         self._counts: dict[str, int] = {}
@@ -92,11 +94,6 @@ class Block:
 
     def _may_meet(self, needs: list[Need]) -> bool:
         return all(any(map(self._may_hold, need)) for need in needs)
-
-    def _may_hold(self, literal: str) -> bool:
-        if self._sieve and literal.isascii():
-            return not self._sieve.lacks(literal)
-        return literal.encode() in self.lower if literal.isascii() else literal in self.text
 
     def _count(self, need: Need) -> int:
         """Tell roughly how common these texts are, from the block's start."""

@@ -370,3 +370,17 @@ def test_a_complaint_that_may_have_ended_the_run_names_its_failure(run, text):
 def test_a_long_log_of_like_lines_hides_nothing(run, middle, end, name):
     filler = "case 7 of the sweep: 0 errors¶case 7 of the sweep: expected 12, got 12¶" * 5000
     assert run(f"{filler}{middle}¶{filler}{end}").name == name
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("load¶gfx1100 is not supported, skipping", "skip"),
+        ("load¶SKIP: needs two cards", "skip"),
+        ("load¶skipping the warm-up¶saved", "pass"),
+        ("load¶saved¶skipping the upload", "pass"),
+        ("load¶9 done, 2 skipped", "pass"),
+    ],
+)
+def test_a_run_that_skips_its_work_tested_nothing(run, text, name):
+    assert run(text, good="load¶saved").name == name
