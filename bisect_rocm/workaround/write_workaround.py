@@ -25,6 +25,7 @@ from bisect_rocm.stacks.stack_tree import Tree
 from bisect_rocm.stages.whole_cure import all_culprits, bad_end_with, new_failures, passes, passing_cure
 from bisect_rocm.store.elf import needed_libraries, stem
 from bisect_rocm.verdicts.judge import Judge
+from bisect_rocm.verdicts.output_change import DIFFERS
 from bisect_rocm.workaround.activated_tree import ActivatedTree
 from bisect_rocm.workaround.checking_lab import CheckingLab, checking_lab
 from bisect_rocm.workaround.out_folder import checked_destination, staged
@@ -139,9 +140,10 @@ def _what_it_gave(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
 def _evidence(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
     bad = lab.journal.began.bad
     own, others = ([judge.verdict(run) for run in lab.runs(each)] for each in (stack, lab.stack_of(bad)))
+    verb = "differed in" if judge.target[0].name == DIFFERS else "failed"
     return (
         f"The reproducer passed {own.count(False)} of {show_count(len(own), 'run')} there"
-        f"{_level(lab, judge, stack)}. On {bad} it had failed {others.count(True)} of {len(others)}."
+        f"{_level(lab, judge, stack)}. On {bad} it had {verb} {others.count(True)} of {len(others)}."
     )
 
 
@@ -160,6 +162,8 @@ def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> I
         yield f"Set {listing(names)} as you did for the hunt."
     if finding.blame and finding.blame.acts_at in ("build", "both"):
         yield "Build your program again there, since the fault comes in with the build."
+    if finding.comparison and finding.comparison.hunted and finding.comparison.others:
+        yield "Only the hunted difference was checked. The report lists others, which may remain."
     files, store = tree.files or {}, lab.resources.store
     own = (path for manifest in lab.packages.fetch(stack.release).values() for path in manifest)
     lost = set(map(posixpath.basename, own)) - set(map(posixpath.basename, files))

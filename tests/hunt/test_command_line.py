@@ -18,6 +18,7 @@ from tests.rig.server import Fault
 COMMANDS = [
     "run",
     "resume",
+    "workaround",
     "report",
     "shell",
     "releases",
@@ -37,6 +38,9 @@ def test_the_demo(cli):
     assert transitions(result.report) == [("3.7.0", "pass", "nan"), ("3.9.0", "nan", "abort")]
     assert "Reports: hunt/report.md" in result.stdout
     assert "NaN starts in 3.7.0, in rocblas" in result.stdout
+    assert "The workaround works: 3.10.0 with rocblas, rocsparse from 3.5.1" in result.stdout
+    assert "workaround hunt --out" in " ".join(result.stdout.split())
+    assert "workaround DIR --out" in (result.out / "report.md").read_text()
     assert "first bad 3.9.0, rocsparse" in result.stdout.splitlines()[-1]
     assert "stand-ins" in result.stdout and "stand-ins" in result.stderr
     assert "stand-ins" in (result.out / "report.md").read_text().splitlines()[0]

@@ -92,6 +92,15 @@ def test_a_metric_is_back_at_the_good_level(hunt, tmp_path):
     assert "a median of 5 against 5 on 3.7.0" in written(hunt).notes[0]
 
 
+def test_a_changed_output_is_back_as_it_was(hunt, tmp_path):
+    sums = ((v, "startup", {"rocblas": f'puts("sum = {n}");'}) for v, n in (("3.7", 5.5), ("3.8", 9.5)))
+    script = hunt.script("loads.sh", LOADS)
+    hunt(None, *TWO, script, compare="sum", deterministic=True, **folders(tmp_path, releases(TWO, *sums)))
+    workaround = written(hunt)
+    assert str(workaround.stack) == "3.8.0 with rocblas from 3.7.0" and "differed in" in workaround.notes[0]
+    assert "sum = 5.5" in activated(hunt.folder / "out")
+
+
 def test_a_failure_that_comes_and_goes_takes_many_runs(hunt, tmp_path):
     counts = (
         f'FILE *f = fopen("{tmp_path}/count", "a"); fputc(0, f); fflush(f); if (ftell(f) % 2) {{ {ABORT} }}'
