@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Mapping
+
+from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Prepared
 
 _STEERING = re.compile(
     r"(HSA|HIP[A-Z]*|HCC|ROC[A-Z]*|AMD[A-Z]*|GPU|OCL|KFD|DEBUG_(CLR|HIP)|MIOPEN|MIGRAPHX|TENSILE|CK|AITER"
@@ -25,3 +29,13 @@ def steering(env: Mapping[str, str], overridden: Collection[str]) -> dict[str, s
         if _STEERING.fullmatch(name) and not _SECRET.search(name) and not _IRRELEVANT.match(name)
         if name not in overridden
     }
+
+
+def first_shell(journal: Journal) -> dict[str, str]:
+    """Give this shell's variables, with those that steer ROCm as they were for the hunt's first run."""
+    first = next(iter(journal.all(Prepared)), None)
+    # Journals from before output was compared did not record these variables either.
+    if not first or not journal.began.compares:
+        return dict(os.environ)
+    now = steering(os.environ, ())
+    return {name: value for name, value in os.environ.items() if name not in now} | first.inherited

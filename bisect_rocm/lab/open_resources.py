@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -13,6 +13,7 @@ from pathlib import Path
 from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began
+from bisect_rocm.lab.inherited import first_shell
 from bisect_rocm.machine.facts import describe
 from bisect_rocm.machine.gpus import Gpu, choose_gpus, effective_gfx
 from bisect_rocm.net.http import Http
@@ -61,7 +62,7 @@ def drafted(options: Options, files: dict[str, Path], good: Version, bad: Versio
 
 @contextmanager
 def open_resources(
-    began: Began, progress: Progress, earlier: Iterable[Journal] = ()
+    began: Began, progress: Progress, earlier: Iterable[Journal] = (), shell: Mapping[str, str] = os.environ
 ) -> Iterator[tuple[Resources, Began]]:
     """Open the resources, and complete `began` with the runner and the machine.
 
@@ -74,7 +75,12 @@ def open_resources(
             users_desktop(scratch) if (options.ask or options.until) and not options.slurm else Desktop()
         )
         access = Access(
-            hunt=began.id, gpus=gpus, mounts=values.mounts, network=options.network, desktop=desktop
+            hunt=began.id,
+            gpus=gpus,
+            mounts=values.mounts,
+            network=options.network,
+            desktop=desktop,
+            shell=shell,
         )
         images = needs_images(options, _sources(began))
         runner = make_runner(
@@ -119,7 +125,7 @@ def reopen_resources(journal: Journal, progress: Progress, *, hunt_id: str = "")
     """Open the resources of a hunt that has begun. With `hunt_id`, what they start is marked as another's."""
     began = journal.began
     draft = replace(began, id=hunt_id or began.id, options=replace(began.options, runner=began.runner))
-    with open_resources(draft, progress, [journal]) as (resources, _):
+    with open_resources(draft, progress, [journal], first_shell(journal)) as (resources, _):
         before = [gpu.get("name") for gpu in began.machine.get("gpus", ())]
         now = [gpu.name for gpu in resources.gpus]
         if before != now:

@@ -83,7 +83,7 @@ class HostSession(Session):
                 )
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(mount.source)
-        self.inherited = {name: value for name, value in os.environ.items() if name not in _DROPPED}
+        self.inherited = {name: value for name, value in access.shell.items() if name not in _DROPPED}
         self.users_env = self.inherited
 
     def argv(self, script: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ class Access:
     mounts: Sequence[Mount] = ()
     network: str | None = None
     desktop: Desktop = field(default_factory=Desktop)
+    # The variables that runs on the host inherit.
+    shell: Mapping[str, str] = field(default_factory=os.environ.copy)
 
 
 @dataclass(frozen=True, kw_only=True)
