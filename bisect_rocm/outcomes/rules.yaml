@@ -333,7 +333,7 @@ rules:
       - '\b(?:device|GPU)(?: name| #?\d+)? ?: (?:AMD )?(?:Radeon|Instinct)'
       - 'CL_DEVICE_TYPE_GPU\W+Success'
       - '^\s*Number of devices:?\s+[1-9]'
-      - 'providers?(?: to)?\W+(?:ROCM|MIGraphX)ExecutionProvider'
+      - '^(?!.*(?:request|want|ask|prefer|trying|specified)).*providers?(?: to)?\W+(?:ROCM|MIGraphX)ExecutionProvider'
     explanation: *fell-back-why
     hint: *fell-back-hint
   - id: no-opencl-device
@@ -730,7 +730,7 @@ rules:
       - '\bnans? (?:in|at|on) [\w ]{1,30}[:=?] *(?:tensor\()?(?:False|no)\b'
       - '(?<![\d.])0 nan|\b(?:fill|default|missing|padding|sentinel|best)\b.{0,20} (?:is|are) nan'
       - '(?:nans?|infs?|detected|found|encountered|values|outputs?|results?)["'']?\s*[:=?]\s*(?:tensor\()?(?:False|0|no|none)\b(?!.*\bTrue\b)'
-      - '(?:equal|allow|skip|ignore|check|filter|detect|disable|replace|propagate|remove|mask|stop|terminate|raise|error|supports?)\w*[_ -]nan'
+      - '(?:equal|allow|skip|ignore|check|filter|detect|disable|replace|propagate|remove|mask|stop|terminate|raise|error|supports?)\w*[_ -]nan|_(?:on|if|for)_(?:nan|inf)'
       - '\b(?:nan (?:check|support|handling|test)|(?-i:PASSED|RUN|OK)\b)'
       - '^\s+(?:raise|assert|print)\b'
       - '\b(?:loss scal|overflow|quiet_NaN|signaling_NaN|reducing|scaler)'
@@ -920,7 +920,7 @@ rules:
       - '(?:\b(?:error|fail\w*|returned)\b.{0,80}|(?:->|\w:) )\b<<status>>'
       - '<<call>>(?::? (?:failed(?!:? \S*/)|returned (?:error|-?[1-9]))| ?\(-\d+\)|\W.{0,20}CL_(?:INVALID|OUT_OF))|\berror (?:in|calling) <<call>>|\bAPI (?:call )?returned -[1-9]'
       - '\berror\b.{0,60}\(\d+\) at \S+:\d|(?:^\W*|(?-i:ERROR).{0,60}\] )(?-i:[A-Z]\w+Error)\(["'']|HTTP/[\d.]+" 500\b|^ERROR on (?:proc|rank) \d'
-      - '(?:\b(?:error|fail\w*)\b.{0,80}|: )(?:invalid device (?:function|ordinal|pointer)|no kernel image is available|invalid configuration argument|out of memory|shared object initialization failed)'
+      - '(?:\b(?:error|fail\w*|<<cannot>>)\b.{0,80}|: )(?:invalid device (?:function|ordinal|pointer)|no kernel image is available|invalid configuration argument|out of memory|shared object initialization failed)'
       - '^\W*(?:(?:run|job|task)(?: \d+)? failed(?:[!.]*$| with\b)|(?:(?:GPU|HIP|CUDA) )?out of memory\b|error!\s)|\b(?:aborted|cancelled|stopped) (?:due to|because of|by) (?:an? )?(?:\w+ )?errors?\b'
       - '\bfatal error\b(?! handl)|^\W*(?-i:FATAL|Fatal|PANIC|panic)\W*[:\]] *[^\d\s]|\bpanicked at\b|\bunrecoverable error|\bLLVM ERROR: |\bterminate called '
       - 'Assertion [`''‘].+[''’] failed'

@@ -136,7 +136,7 @@ def _find_in_tables(found: Scan) -> None:
             matches = ((rule, rules[rule].match(text)) for rule in ("verdict", "measured-error"))
             infinite = (
                 "nan-value",
-                find_non_finite(text) if text.endswith("inf") and "scale" not in text else None,
+                find_non_finite(text) if text.endswith(("inf", "infinity")) and "scale" not in text else None,
             )
             read[text] = next((each for each in matches if each[1]), infinite)
         rule, match = read[text]

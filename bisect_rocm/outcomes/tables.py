@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from bisect_rocm.outcomes.deferred import deferred
 
 _TELLING = deferred(
-    "fail|err|wrong|match|diff|correct|pass|close|verif|status|result|loss|resid|check|success"
+    "fail|err|wrong|match|diff|correct|pass|close|verif|status|result|loss|resid|energy|norm|check|success"
 )
 _CELLS = [
     deferred(cell)
@@ -17,7 +17,9 @@ _CELLS = [
         r"[^\s|]+",
     )
 ]
-_VALUE = deferred(r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|inf)|true|false|yes|no|error|fail(?:ed|ure)?|mismatch")
+_VALUE = deferred(
+    r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|inf(?:inity)?)|true|false|yes|no|error|fail(?:ed|ure)?|mismatch"
+)
 _HAS_NUMBER = deferred(r"(?<![^\s|,;])[-+]?\d[\d.e+-]*(?![^\s|,;])")
 _COUNTER = deferred(r"(?:step|epoch|iter\w*|it)$")
 _STRAYS = 2  # lines that are no rows, such as one of units, after which a table has ended

@@ -5,6 +5,9 @@ import pytest
 from bisect_rocm.outcomes import classify
 
 FAILURES = """
+oom 0 Cannot start the job: HIP out of memory. Tried to allocate 2 GiB.¶Bye.
+nan 0 hour   mass   energy¶1   2.0E+10   3.1E+12¶2   2.0E+10   Infinity
+no_gpu 0 wanted providers: ['ROCMExecutionProvider']¶session providers: ['CPUExecutionProvider']
 error 0 case    runs  fail  score¶conv    4     0     9.5¶gemm    4     2     0.0
 error 0 suite | passed | failed | total¶------|---|---|---¶fft | 10 | 3 | 13
 error 0 Summary:   | Pass  Fail  Error  Total¶  sorting  |   12            2     14
@@ -171,6 +174,8 @@ build_error 1 amdflang: error: unknown target
 """
 
 PASSES = """
+settings: {'halt_on_nan': True, 'check_for_inf': True}
+64: HIP out of memory, backing off¶32 fits
 case    runs  fail  score¶conv    4     0     9.5¶gemm    4     0     7.0
 Test   Total  Failed¶fft   12   0
 Summary:   | Pass  Fail  Broken  Total¶  sorting  |   12             2     14
