@@ -19,6 +19,7 @@ _TIME_SHARE = 0.5
 # Each release that is looked at is a chance to take lucky passes for a cure, so they share the risk.
 _MANY_RELEASES = 20
 # After one failure, two more within 16 runs come in 4% of cases at a rate of 2%, and in 96% at one of 30%.
+# A second failure earns as many runs again.
 _FAILURES_OF_A_BUG = 3
 _RUNS_FOR_A_STRAY = 16
 
@@ -47,7 +48,11 @@ def line_to_search_again(
 def _fails_too_often(lab: Lab, judge: Judge, good: Stack) -> bool:
     """Say whether the last good release has a rarer bug of the same kind, and not mere strays."""
     while not judge.faults_passes and (seen := tally(lab, judge, good)).failures:
-        if seen.failures >= _FAILURES_OF_A_BUG or seen.runs >= _RUNS_FOR_A_STRAY or seen.untestable:
+        if (
+            seen.failures >= _FAILURES_OF_A_BUG
+            or seen.runs >= _RUNS_FOR_A_STRAY * seen.failures
+            or seen.untestable
+        ):
             return seen.failures >= _FAILURES_OF_A_BUG and seen.failures > STRAY_SHARE * seen.runs
         lab.run(good, "release")
     return False
