@@ -80,10 +80,10 @@ def conclude(tallies: Sequence[Tally], settings: Settings) -> Boundary:
     return replace(_weigh(tallies[: relapse + 1], settings), consistent=False)
 
 
-def median_boundary(tallies: Sequence[Tally]) -> int:
-    """Return the position that the first bad one is as likely to be after as before."""
+def boundary_quantiles(tallies: Sequence[Tally], shares: Sequence[float]) -> list[int]:
+    """Return, for each share, the position by which the boundary comes with that chance, if there is one."""
     total = _posterior(tallies).sum(axis=1)[1:].cumsum()
-    return 1 + int(np.searchsorted(total, total[-1] / 2))
+    return [1 + int(np.searchsorted(total, share * total[-1])) for share in shares]
 
 
 def _lone(tallies: Sequence[Tally], settings: Settings) -> bool:

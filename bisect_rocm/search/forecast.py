@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from bisect_rocm.search.boundary import conclude, median_boundary, select
+from bisect_rocm.search.boundary import boundary_quantiles, conclude, select
 from bisect_rocm.search.culprits import conclude_mixes, select_mix
 from bisect_rocm.search.evidence import Cost, Settings, Tally
 from bisect_rocm.search.mixes import Mix
@@ -14,6 +14,8 @@ from bisect_rocm.search.mixes import Mix
 _Key = TypeVar("_Key", bound=Hashable)
 # A forecast is made before every run, so it must stay cheap. One that gets this far is a lower bound.
 MOST_RUNS = 100
+# Suspects are shown with a chance of 90%. At 99%, the first runs would seem to clear none.
+_QUANTILES = (0.05, 0.5, 0.95)
 
 
 class Forecast(NamedTuple):
@@ -28,13 +30,14 @@ def forecast_boundary(
 ) -> tuple[Sequence[int], Forecast]:
     """Give the suspects, and what remains if the first bad position is a typical one."""
     positions = range(len(tallies))
-    suspects = conclude(tallies, settings).suspects or positions[1:]
+    low, first_bad, high = boundary_quantiles(tallies, _QUANTILES)
+    certain = conclude(tallies, settings).suspects if settings.deterministic else ()
+    suspects = certain or range(low, high + 1)
 
     def choose(seen: Mapping[int, Tally]) -> int | None:
         unpaid = [replace(costs[i], fetch=0) if seen[i].runs else costs[i] for i in positions]
         return select([seen[i] for i in positions], unpaid, settings)
 
-    first_bad = median_boundary(tallies)
     return suspects, _play(dict(enumerate(tallies)), choose, lambda i: i >= first_bad, costs.__getitem__)
 
 

@@ -19,7 +19,7 @@ def after(seen, fails):
 
 @pytest.mark.parametrize("rate", [1, 0.5])
 def test_halfway_through_a_release_search_the_estimate_is_within_a_factor_of_two(rate):
-    chance, ratios = random.Random(1), []
+    chance, ratios, hits = random.Random(1), [], 0
     for _ in range(9):
         first_bad, tallies, costs, states = chance.randrange(1, 12), [Tally()] * 12, [Cost(20)] * 12, []
         while (i := select(tallies, costs, SETTINGS)) is not None:
@@ -27,9 +27,9 @@ def test_halfway_through_a_release_search_the_estimate_is_within_a_factor_of_two
             tallies[i] = after(tallies[i], i >= first_bad and chance.random() < rate)
             costs[i] = replace(costs[i], fetch=0)
         suspects, forecast = forecast_boundary(*states[len(states) // 2], SETTINGS)
-        assert first_bad in suspects
+        hits += first_bad in suspects
         ratios.append(forecast.runs / (len(states) - len(states) // 2))
-    assert 0.5 < median(ratios) < 2
+    assert 0.5 < median(ratios) < 2 and hits >= 7
 
 
 def test_a_component_search_is_estimated_too():
@@ -53,3 +53,8 @@ def test_the_outlook_counts_the_downloads(tested, words):
     tallies = [({0: Tally(0, 1), 8: Tally(1)} | tested).get(i, Tally()) for i in range(9)]
     line = [f"r{i}" for i in range(9)]
     assert release_outlook(line, tallies, [Cost(600, 60)] * 9, Settings(deterministic=True), 1) == words
+
+
+def test_one_failure_in_the_middle_halves_the_suspects():
+    tallies = [{0: Tally(0, 1), 3: Tally(1), 7: Tally(1)}.get(i, Tally()) for i in range(8)]
+    assert list(forecast_boundary(tallies, [Cost()] * 8, SETTINGS)[0]) == [1, 2, 3]
