@@ -10,7 +10,7 @@ from pathlib import Path
 from bisect_rocm.errors import UsageError
 from bisect_rocm.hunt.hunt_lab import GoodEnd
 from bisect_rocm.journal.journal import REPRODUCER, Journal
-from bisect_rocm.journal.records import Run
+from bisect_rocm.journal.records import Began, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.open_resources import reopen_resources
 from bisect_rocm.lab.real_lab import RealLab
@@ -51,7 +51,7 @@ class CheckingLab(RealLab):
 @contextmanager
 def checking_lab(hunt: Journal, staging: Path, progress: Progress) -> Iterator[CheckingLab]:
     """Open a lab on a copy of the journal. Its runs' logs end with it."""
-    began, home = hunt.began, hunt.folder.absolute()
+    began, home = next(hunt.all(Began)), hunt.folder.absolute()  # the later records amend it again
     if not (home / REPRODUCER).is_dir():
         raise UsageError(f"{hunt.folder / REPRODUCER} is gone. Restore it, or start a new hunt.")
     mounts = began.options.mount if began.runner == "host" else (*began.options.mount, f"{staging}:{staging}")

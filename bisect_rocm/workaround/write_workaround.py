@@ -126,6 +126,9 @@ def _refusal(lab: CheckingLab, judge: Judge, finding: Finding, stack: Stack) -> 
         lab.close()
     if bypassed := next((run.bypassed for run in runs if run.bypassed), ""):
         return bypassed
+    on_bad_end = lab.runs(lab.stack_of(stack.release))
+    if passed and any(run.loaded for run in on_bad_end) and not any(run.loaded for run in runs):
+        return "it passed, but without loading any of the ROCm that was written"
     return "" if passed else _what_it_gave(lab, judge, stack) if runs else "it could not be run"
 
 

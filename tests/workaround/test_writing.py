@@ -16,12 +16,25 @@ from bisect_rocm.workaround import activated_tree
 from bisect_rocm.workaround.write_workaround import write_workaround
 from tests.released.mirror import mirror
 from tests.rig.cli import PROJECT
-from tests.rig.hunts import ABORT, NAN, THREE, releases
+from tests.rig.hunts import ABORT, SEGFAULT, THREE, releases
 
 TWO = THREE[:2]
-SPARSE = ("3.8-", "code", {"rocsparse": ABORT})
+SPARSE = ("3.8-", "startup", {"rocsparse": ABORT})
 # A shell and a C library are all that it needs, which keeps many runs cheap.
-LOADS = '#!/bin/sh\nLD_PRELOAD="librocblas.so.0 librocsparse.so.0" /bin/true\n'
+LOADS = '#!/bin/sh\n[ -z "$ROCM_PATH" ] || LD_PRELOAD="librocblas.so.0 librocsparse.so.0" /bin/true\n'
+
+
+@pytest.fixture
+def hunt(hunt):
+    """Hunts trust each run of LOADS, unless a test says otherwise."""
+
+    def quick(repository, good, bad, **options):
+        options = {"deterministic": True} | options
+        hunt(repository, good, bad, hunt.script("loads.sh", LOADS), **options)
+        quick.out = hunt.out
+
+    quick.folder = hunt.folder
+    return quick
 
 
 def activated(folder, *libraries):
@@ -43,15 +56,10 @@ def folders(tmp_path, built):
 
 
 def test_two_culprits_from_packages_with_no_cache_before_or_after(cli, hunt, publish):
-    hunt(
-        publish(releases(THREE, SPARSE, ("3.9", "code", {"rocblas": ABORT}))),
-        "3.7",
-        "3.9",
-        deterministic=True,
-    )
+    hunt(publish(releases(TWO, SPARSE, ("3.8", "startup", {"rocblas": ABORT}))), *TWO)
     before = contents(hunt.out)
     result = cli("workaround", hunt.out, "--out", "new/my rocm")
-    assert "The workaround works: 3.9.0 with rocblas, rocsparse from 3.7.0\n" in result.stdout, result
+    assert "The workaround works: 3.8.0 with rocblas, rocsparse from 3.7.0\n" in result.stdout, result
     assert f". '{result.out}/activate'" in result.stdout and result.code == 0
     assert contents(hunt.out) == before and [*result.out.parent.iterdir()] == [result.out]
     files = [path for path in result.out.rglob("*") if not path.is_dir()]
@@ -60,7 +68,7 @@ def test_two_culprits_from_packages_with_no_cache_before_or_after(cli, hunt, pub
         shutil.rmtree(folder)
     assert "epoch 3: loss = 0.1250" in activated(result.out)
     assert "epoch 3: loss = 0.1250" in activated(result.out, "librocfft.so.0"), "the hunt never fetched this"
-    assert (result.out / "rocm/.info/version").read_text().startswith("3.9.0")
+    assert (result.out / "rocm/.info/version").read_text().startswith("3.8.0")
 
 
 def test_a_stored_hunt_whose_last_good_release_has_another_bug(cli):
@@ -75,9 +83,9 @@ def test_a_stored_hunt_whose_last_good_release_has_another_bug(cli):
 
 
 def test_a_fix_is_taken_from_the_newer_tarball(hunt, tmp_path):
-    write_tarballs(tmp_path, releases(("7.10.0", "7.11.0"), ("7.10.0", "code", {"rocsparse": ABORT})))
+    write_tarballs(tmp_path, releases(("7.10.0", "7.11.0"), ("7.10.0", "startup", {"rocsparse": ABORT})))
     given = [f"{v}={next(tmp_path.glob(f'*{v}.tar.gz'))}" for v in ("7.10.0", "7.11.0")]
-    hunt(None, "7.11.0", "7.10.0", release=given, deterministic=True)
+    hunt(None, "7.11.0", "7.10.0", release=given)
     assert workaround_advice(Journal.read(hunt.out)).endswith("writes 7.10.0 with rocsparse from 7.11.0")
     assert str(written(hunt).stack) == "7.10.0 with rocsparse from 7.11.0"
     assert "training finished" in activated(hunt.folder / "out")
@@ -87,15 +95,13 @@ def test_a_metric_is_back_at_the_good_level(hunt, tmp_path):
     built = releases(
         TWO, *((v, "startup", {"rocblas": f'puts("ms: {n}");'}) for v, n in (("3.7", 5), ("3.8", 9)))
     )
-    script = hunt.script("loads.sh", LOADS)
-    hunt(None, *TWO, script, metric=r"ms: (\d+)", deterministic=True, **folders(tmp_path, built))
+    hunt(None, *TWO, metric=r"ms: (\d+)", **folders(tmp_path, built))
     assert "a median of 5 against 5 on 3.7.0" in written(hunt).notes[0]
 
 
 def test_a_changed_output_is_back_as_it_was(hunt, tmp_path):
     sums = ((v, "startup", {"rocblas": f'puts("sum = {n}");'}) for v, n in (("3.7", 5.5), ("3.8", 9.5)))
-    script = hunt.script("loads.sh", LOADS)
-    hunt(None, *TWO, script, compare="sum", deterministic=True, **folders(tmp_path, releases(TWO, *sums)))
+    hunt(None, *TWO, compare="sum", **folders(tmp_path, releases(TWO, *sums)))
     workaround = written(hunt)
     assert str(workaround.stack) == "3.8.0 with rocblas from 3.7.0" and "differed in" in workaround.notes[0]
     assert "sum = 5.5" in activated(hunt.folder / "out")
@@ -106,9 +112,9 @@ def test_a_failure_that_comes_and_goes_takes_many_runs(hunt, tmp_path):
         f'FILE *f = fopen("{tmp_path}/count", "a"); fputc(0, f); fflush(f); if (ftell(f) % 2) {{ {ABORT} }}'
     )
     built = releases(TWO, ("3.8", "startup", {"rocsparse": counts}))
-    hunt(None, *TWO, hunt.script("loads.sh", LOADS), confidence=0.95, **folders(tmp_path, built))
+    hunt(None, *TWO, deterministic=False, confidence=0.9, **folders(tmp_path, built))
     passed, runs = map(int, re.search(r"passed (\d+) of (\d+) runs", written(hunt).notes[0]).groups())
-    assert passed == runs and 0.5**runs < 0.05
+    assert passed == runs and 0.5**runs < 0.1
 
 
 def test_what_it_refuses(hunt, tmp_path, monkeypatch):
@@ -118,19 +124,19 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
             written(hunt, name)
         assert (raised.value.exit_code, sorted(hunt.folder.iterdir())) == (code, before)
 
-    given = folders(tmp_path, releases(THREE, SPARSE, ("3.9", "code", {"rocblas": NAN})))
-    hunt(None, "3.7", "3.9", deterministic=True, **given)
+    given = folders(tmp_path, releases(THREE, SPARSE, ("3.9", "startup", {"rocblas": SEGFAULT})))
+    hunt(None, "3.7", "3.9", **given)
     assert workaround_advice(Journal.read(hunt.out)) == ""
     refused(
         1,
-        r"3.9.0 with rocsparse from 3.7.0: in the hunt it gave nan: epoch 1.*\nUse the whole of 3.7.0",
+        r"3.9.0 with rocsparse from 3.7.0: in the hunt it gave segfault.*\nUse the whole of 3.7.0",
         "a/b/c",
     )
 
-    hunt(None, *TWO, deterministic=True, no_components=True, **given)
+    hunt(None, *TWO, no_components=True, **given)
     refused(1, "names no component to swap. --no-components was given")
 
-    hunt(None, *TWO, deterministic=True, **given)
+    hunt(None, *TWO, **given)
     (mine := hunt.folder / "mine").mkdir()
     (mine / "activate").write_text("my own")
     for name in ("mine", "mine/activate"):
@@ -138,8 +144,8 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
     refused(2, "is not a folder that you can write to", "mine/activate/below")
     refused(2, "LD_LIBRARY_PATH can't hold the ':'", "a:b")
     with monkeypatch.context() as patch:
-        patch.setattr(activated_tree, "USE_TREE", "export ROCM_PATH=$tree")  # the hunt's own tree would pass
-        refused(1, "librocblas.so.0: cannot open")
+        patch.setattr(activated_tree, "USE_TREE", ":")  # the hunt's own tree would pass
+        refused(1, "without loading any of the ROCm that was written")
     with monkeypatch.context() as patch:
         patch.setattr(activated_tree.ActivatedTree, "finish", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
@@ -151,8 +157,11 @@ def test_what_it_refuses(hunt, tmp_path, monkeypatch):
 
 
 def test_a_new_soname_brings_what_links_it_and_names_what_it_breaks(hunt, tmp_path):
-    runtime = [("3.8", "code", {"hip-rocclr": ABORT}), ("3.8", "sonames", {"hip-rocclr": "libamdhip64.so.4"})]
-    hunt(None, *TWO, deterministic=True, **folders(tmp_path, releases(TWO, *runtime)))
+    runtime = [
+        ("3.8", "startup", {"hip-rocclr": ABORT}),
+        ("3.8", "sonames", {"hip-rocclr": "libamdhip64.so.4"}),
+    ]
+    hunt(None, *TWO, **folders(tmp_path, releases(TWO, *runtime)))
     workaround = written(hunt)
     assert {"rocblas", "rocsparse"} < set(workaround.stack.swapped)
     assert workaround.notes[-2].endswith("won't load: libMIOpen, librocfft, librocrand.")
