@@ -13,7 +13,7 @@ from bisect_rocm.comparison.printed_line import Line
 # Elements that are held at a time, and that are compared of one array.
 _CHUNK = 1 << 18
 MOST_ELEMENTS = 1 << 26
-# The distance between a number and NaN or infinity.
+# The distance between a number and NaN or infinity, and between arrays of two shapes.
 _FAR = 1e6
 
 
@@ -27,15 +27,18 @@ def load_array(path: Path) -> NDArray[Any] | None:
 
 
 def array_lines(array: NDArray[Any], reference: NDArray[Any] | None, file: str) -> list[Line]:
-    """Give a line for the array's type and shape, and one whose number is 1 plus its greatest distance."""
-    kind = f"{array.dtype.name} array of shape {array.shape}"
-    lines = [Line(kind, ("array", array.dtype.name, str(array.shape)), file=file)]
-    if reference is not None and reference.shape == array.shape and array.size:
+    """Give a line for the array's type, and one whose number is 1 plus its greatest distance."""
+    lines = [Line(f"an array of {array.dtype.name}", ("array", array.dtype.name), file=file)]
+    if reference is None:
+        return lines
+    if reference.shape != array.shape or not array.size:
+        distance = _FAR * (reference.shape != array.shape)
+        own, other = (f"an array of shape {each.shape}" for each in (array, reference))
+    else:
         distance, at = _furthest(array, reference)
         place = ", ".join(map(str, np.unravel_index(at, array.shape)))
         own, other = (f"[{place}] = {each.flat[at]!s}" for each in (array, reference))
-        lines.append(Line(own, ("values", 1 + distance), file=file, reference=other))
-    return lines
+    return [*lines, Line(own, ("values", 1 + distance), file=file, reference=other)]
 
 
 def _furthest(array: NDArray[Any], reference: NDArray[Any]) -> tuple[float, int]:

@@ -24,11 +24,13 @@ _DAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _CLOCK = (
     r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m\b)?(?:z\b| ?[-+]\d\d:?\d\d\b| (?-i:[A-Z]{1,3}T|UTC)\b)?"
 )
+_MINUTES = r"(?:\d{1,3}h ?)?\d{1,4}m(?:in)? ?\d+(?:\.\d+)?s\b"
 _SUFFIX = r"(?:[-+~.]?[a-z0-9]+(?:[-+~._][a-z0-9]+){0,12})?"
 
 _MEASUREMENTS = (
-    rf"{_MEASURED}{_LEAD_IN}(?:{_CLOCK}|{_NUMBER}(?: ?{_UNIT}\b)?(?: ?/ ?{_NUMBER}(?: ?{_UNIT}\b)?)?)",
-    r"(?:\d{1,3}h ?)?\d{1,4}m ?\d+(?:\.\d+)?s\b",
+    rf"{_MEASURED}{_LEAD_IN}(?:{_CLOCK}|{_MINUTES}|{_NUMBER}(?: ?{_UNIT}\b)?"
+    rf"(?: ?/ ?{_NUMBER}(?: ?{_UNIT}\b)?)?)",
+    _MINUTES,
     rf"{_NUMBER}(?: ?(?:±|\+/?-|/) ?{_NUMBER})? ?{_UNIT}(?![\w/]| ?=)",
     # A progress bar with its share.
     r"\d{1,3}%\|[^|]{0,200}\|",

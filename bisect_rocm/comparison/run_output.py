@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bisect_rocm.comparison.arrays import MOST_ELEMENTS, array_lines, load_array
 from bisect_rocm.comparison.printed_line import Line, parse_lines
-from bisect_rocm.comparison.printed_lines import MOST_LINES, printed_lines
+from bisect_rocm.comparison.printed_lines import MOST_CHARACTERS, printed_lines
 from bisect_rocm.errors import UsageError
 from bisect_rocm.quantities import show_size
 
@@ -53,11 +53,13 @@ def read_output(
     try:
         texts, partial = printed_lines(log, pattern)
         lines = list(parse_lines(texts))
+        room = MOST_CHARACTERS
         files, references = _files(artifacts), _files(reference)
         for name, path in islice(files.items(), MOST_FILES):
             chosen = None if not pattern or pattern.search(name) else pattern
-            more, cut = _file_lines(name, path, references.get(name), chosen, len(lines) < 2 * MOST_LINES)
+            more, cut = _file_lines(name, path, references.get(name), chosen, room > 0)
             lines += more
+            room -= sum(len(line.compared) for line in more)
             partial |= cut
     except OSError as error:
         raise UsageError(

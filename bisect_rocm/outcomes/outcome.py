@@ -9,6 +9,7 @@ from bisect_rocm.outcomes.rules import load_rules
 from bisect_rocm.outcomes.signature import signature_of
 
 UNTESTABLE = frozenset({"no_gpu", "build_error", "environment", "skip"})
+_KNOWN_BY_NAME = frozenset({"nan", "hang", "slow", "differs", "no_gpu"})
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def same_failure(a: Outcome, b: Outcome) -> bool:
         return _is_unnamed(a, b) or _is_unnamed(b, a) or _lack_the_same_code(a, b)
     if a.place and b.place and a.place != b.place:
         return False
-    if a.name == b.name and (a.name in ("nan", "hang", "slow", "no_gpu") or a.signature == b.signature):
+    if a.name == b.name and (a.name in _KNOWN_BY_NAME or a.signature == b.signature):
         return True
     if (a.name in UNTESTABLE) != (b.name in UNTESTABLE):
         return False

@@ -39,6 +39,8 @@ def other_differences(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact(label, said, lines=comparison.others, sides=_ends(journal))
     if comparison.others and not comparison.hunted:
         said = "to hunt one of them, lower `--tolerance`, or name it with `--bad-pattern` or `--metric`"
+        if finding.status != "not_reproduced":
+            said = "`--compare REGEX` hunts the lines that match, without first ruling out a rare crash"
         yield Fact("Hint", said)
     if comparison.partial:
         said = (

@@ -54,10 +54,11 @@ class ComparedRuns:
         return _Files(log, own, reference, self.named, log.stat().st_mtime_ns if log.exists() else 0)
 
 
-# An output stays in memory only as long as a comparison holds it.
+# But for the last few, an output stays in memory only as long as a comparison holds it.
 _outputs: WeakValueDictionary[_Files, Output] = WeakValueDictionary()
 
 
+@lru_cache(maxsize=8)
 def _output(files: _Files) -> Output:
     return _outputs.get(files) or _outputs.setdefault(files, read_output(*files[:4]))
 

@@ -16,7 +16,6 @@ from bisect_rocm.journal.finding import NO_LINE, Comparison, DifferingLine, Find
 from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.search import Settings
 from bisect_rocm.verdicts.compared_runs import ComparedRuns
 from bisect_rocm.verdicts.failures import is_failure
@@ -47,7 +46,8 @@ class _Lesson(NamedTuple):
         """Quote a symptom from a run of each side that is typical of it."""
         lacking = next(run for run in (*good, *self.good) if self.shows(symptom, run) is False)
         showing = next(run for run in (*bad, *self.bad) if self.shows(symptom, run))
-        lines = symptom.lines(self.reader.output(lacking), self.reader.output(showing))
+        reader = replace(self.reader, reference=lacking) if symptom.line.reference else self.reader
+        lines = symptom.lines(reader.output(lacking), reader.output(showing))
         return DifferingLine(good=lines[0], bad=lines[1], file=symptom.line.file)
 
     def shows(self, symptom: Symptom, run: Run) -> bool | None:
@@ -240,9 +240,8 @@ class OutputChange(Judge):
 
     def _with(self, lesson: _Lesson, good: Sequence[Run] = (), bad: Sequence[Run] = ()) -> OutputChange:
         assert lesson.symptom
-        found = lesson.difference(lesson.symptom, good, bad)
-        signature = ": ".join(filter(None, (found.file, signature_of(found.bad or found.good))))
-        return replace(self, lesson=lesson, target=(Outcome(DIFFERS, signature, str(found), "comparison"),))
+        said = str(lesson.difference(lesson.symptom, good, bad))
+        return replace(self, lesson=lesson, target=(Outcome(DIFFERS, said, said, "comparison"),))
 
     def _seen(self, lesson: _Lesson) -> str:
         if not lesson.symptom:
@@ -299,7 +298,7 @@ def _lessons(
 
 
 def _where(lesson: _Lesson, symptom: Symptom, good: Sequence[Run], bad: Sequence[Run]) -> str:
-    before, after = (any(lesson.shows(symptom, run) for run in side) for side in (good, bad))
+    before, after = (any(lesson.shows(symptom, run) for run in side[:3]) for side in (good, bad))
     return "changes at the same release" if after and not before else "changes at another release"
 
 
