@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -73,6 +74,8 @@ class _Survey:
         self.words, self.tolerance, self.split = steady_words(good, bad), tolerance, len(good)
         self.sheets = [sheet_of(output, self.words) for output in (*good, *bad)]
         self.noisy = 0
+        # For each run, where it first prints each shape that all runs have.
+        self._common: dict[int, list[tuple[int, Shape]]] = {}
 
     def symptoms(self) -> Iterator[Symptom]:
         lines: list[Symptom] = []
@@ -103,7 +106,22 @@ class _Survey:
             weight == Weight.RESULT and label and not self._is_result(shape, label)
         ):
             weight = min(weight, Weight.NUMBER if weight == Weight.RESULT else Weight.TEXT)
-        return Symptom(probe, found, self.words, weight, line, shape, entry.place)
+        landmark = self._landmark(shape) if is_line else None
+        return Symptom(
+            probe, found, self.words, weight, line, shape, entry.place, entry.after, landmark=landmark
+        )
+
+    def _landmark(self, shape: Shape) -> Shape | None:
+        """Find the next line of the same file that all runs print, and that is not also printed before."""
+        index = next(index for index, sheet in enumerate(self.sheets) if shape in sheet)
+        if index not in self._common:
+            firsts = ((lines[0].place, each) for each, lines in self.sheets[index].items())
+            self._common[index] = [
+                first for first in firsts if all(first[1] in sheet for sheet in self.sheets)
+            ]
+        common = self._common[index]
+        at = bisect_left(common, (self.sheets[index][shape][-1].place, ()))
+        return next((each for _, each in common[at : at + 1] if each[0] == shape[0]), None)
 
     def _is_result(self, shape: Shape, label: str) -> bool:
         """Say whether no other number of the line is more plainly a result, as a loss is beside a step."""

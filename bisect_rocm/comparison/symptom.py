@@ -10,7 +10,7 @@ from bisect_rocm.comparison.departure import Departure
 from bisect_rocm.comparison.printed_line import Line
 from bisect_rocm.comparison.probes import Presence, Probe, Repeats, Sample
 from bisect_rocm.comparison.run_output import Output
-from bisect_rocm.comparison.shapes import Shape, Sheet, counterpart, gained, sheet_of
+from bisect_rocm.comparison.shapes import Occurrence, Shape, Sheet, counterpart, gained, sheet_of
 from bisect_rocm.comparison.weights import Weight
 
 
@@ -26,9 +26,12 @@ class Symptom:
     line: Line
     shape: Shape
     place: int
+    after: Shape
     # If the line's words change: its shape on the other side, and whether every bad run has that one.
     other_shape: Shape | None = None
     is_replaced: bool = False
+    # The next line that every run of both sides prints. A run without either may have given up earlier.
+    landmark: Shape | None = None
 
     @property
     def is_graded(self) -> bool:
@@ -55,7 +58,7 @@ class Symptom:
         The first is None if the run lacks the line, and the second also if the bad side has no one value.
         """
         sheet, departure = sheet_of(output, self.words), self.departure
-        if not (sample := self.probe.read(sheet)):
+        if not (sample := self.probe.read(sheet)) or (not sample.entry and not self._got_there(sheet)):
             return None, None
         if self.is_replaced:
             return sample.value, 0 if sample.value else 1 if self.other_shape in sheet else 0.5
@@ -72,6 +75,18 @@ class Symptom:
         if other and other.entry and other.entry.line.reference:
             return other.entry.line.reference, other.entry.line.text
         return self._quote(one, other), self._quote(other, one)
+
+    def _got_there(self, sheet: Sheet) -> bool:
+        """Say whether a run that lacks the line got to where it would stand."""
+        if self.landmark in sheet or self.other_shape in sheet:
+            return True
+        return not self.landmark and (not self.other_shape or any(map(self._stands_in, sheet.items())))
+
+    def _stands_in(self, lines: tuple[Shape, list[Occurrence]]) -> bool:
+        shape, occurrences = lines
+        return shape[:2] == self.shape[:2] or (
+            shape[0] == self.shape[0] and occurrences[-1].after == self.after
+        )
 
     def _sample(self, sheet: Sheet, other: Sheet) -> Sample | None:
         sample, there = self.probe.read(sheet), self.probe.read(other)

@@ -16,6 +16,7 @@ from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VE
 from bisect_rocm.options import Options
 from bisect_rocm.report.redact import HOME
 from bisect_rocm.report.secret import HIDDEN
+from bisect_rocm.report.text import one_line
 from bisect_rocm.sources import SOURCES, source_class
 from bisect_rocm.sources.source import Delivery, ScriptSteps
 from bisect_rocm.store.links import APART, LINKS
@@ -101,6 +102,10 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             if began.reproducer.framework and record.python not in ("", "/usr/bin/python3"):
                 call.append(f"-e PYTHON={quote(record.python)}")
             call.append(quote(image))
+        if began.options.until:
+            lines.insert(
+                0, f"# A healthy run goes on; stop it once it prints {one_line(began.options.until)}"
+            )
         calls.append("\n".join((f"# ROCm {stack.release}: {expected}", *lines, _wrapped(call, "  "))))
     if not calls:
         return ""

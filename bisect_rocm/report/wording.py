@@ -22,6 +22,7 @@ from bisect_rocm.report.remedy import workaround_advice
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
 from bisect_rocm.stages.table import STAGES
+from bisect_rocm.verdicts.failures import ASKED_FOR
 
 _FAILURES_SHOWN = 3
 # The place of a failure that follows no line of the good end's.
@@ -73,9 +74,22 @@ def _unavailable(journal: Journal) -> str:
 def _not_the_whole_cause(journal: Journal) -> str:
     finding = finding_of(journal)
     remains = finding.cure and finding.cure.result == "still_fails"
+    if _earlier_end(journal):
+        return ""
     if remains or any(each.breaks_bad_end for each in finding.other_causes):
         return f"{journal.began.bad} has another cause too"
     return ""
+
+
+def _earlier_end(journal: Journal) -> str:
+    """Say where the bad end's own failure ends, if another one lasts from there to the first fixed release."""
+    finding, began = finding_of(journal), journal.began
+    ending = (each for each in finding.transitions if is_among(each.before, finding.unexplained))
+    if not began.seeks_fix or not (end := next(ending, None)):
+        return ""
+    by = f", by {listing(end.components)}" if end.components else ""
+    where = end.release or f"one of {span(end.suspects)}"
+    return f"the {name_of(finding.unexplained)} of {began.bad} ends in {where}{by}"
 
 
 def stopped_early(run: Run) -> str:
@@ -124,20 +138,22 @@ def headline(journal: Journal) -> str:
     side = "first fixed" if began.seeks_fix else "first bad"
     culprits = culprits_of(finding)
     gradual = "the change is gradual" if finding.levels else "the output changes" * output_changes(finding)
-    notes = "; ".join(filter(None, (_unavailable(journal), gradual, _not_the_whole_cause(journal))))
+    notes = "; ".join(filter(None, (gradual, _unavailable(journal), _not_the_whole_cause(journal))))
     notes = notes and f" ({notes})"
+    earlier = (earlier := _earlier_end(journal)) and f"{earlier}, but another failure follows; "
     if finding.status == "found":
-        answer = f"Found: {side} {finding.first_fixed or finding.first_bad}"
+        answer = f"Found: {earlier}{side} {finding.first_fixed or finding.first_bad}"
         return answer + (culprits and f", {culprits}") + notes
     if finding.status == "range":
-        answer = f"Range: the {side} release is one of {span(finding.suspects)}"
+        answer = f"Range: {earlier}the {side} release is one of {span(finding.suspects)}"
         if finding.levels:
             answer = f"Range: the {failure_name(finding)} is spread over {span(finding.suspects)}"
         return answer + (culprits and f"; the change is in {culprits}") + notes
     if finding.status == "not_reproduced":
         return f"Not reproduced: {began.bad} did no worse than {began.good}"
     if finding.status == "fails_on_good":
-        return f"Fails on good: {began.good} shows the {failure_name(finding)} too"
+        answer = "No good release found" if began.steps_back else "Fails on good"
+        return f"{answer}: {began.good} shows the {failure_name(finding)} too"
     return "Inconclusive: " + ("no boundary was found" if journal.concluded else "the hunt is unfinished")
 
 
@@ -159,6 +175,8 @@ def _sentence(journal: Journal) -> str:
         since = since.replace("without it", "before that")
     more = (more := _not_the_whole_cause(journal)) and f", and {more}"
     since += more
+    if earlier := _earlier_end(journal):
+        subject = f"In {began.reproducer.name}{gpu}, {earlier}. The {failure} that follows it"
     if finding.levels:
         return f"{subject} is a gradual change over ROCm {span(finding.suspects)}{where}."
     if between := _unavailable(journal):
@@ -204,7 +222,7 @@ def facts(journal: Journal, folder: str = "DIR") -> list[Fact]:
     finding = finding_of(journal)
     found = [
         *_boundary(journal, finding),
-        *_blame(finding),
+        *_blame(finding, journal.began.seeks_fix),
         *_bad_end(journal, finding),
         Fact("Workaround", workaround_advice(journal, folder)),
         *_surroundings(finding),
@@ -245,7 +263,12 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
             )
         else:
             yield Fact("Where", "", target.place)
-        if target.test and signature_of(outcome.line) != signature_of(target.line):
+        if target.rule == ASKED_FOR and (there := _matched_at_bad_end(journal, outcome)):
+            said = (
+                f"in {journal.began.bad} --bad-pattern matches other words; if those are your bug, narrow it"
+            )
+            yield Fact("Warning", said, there)
+        elif target.test and signature_of(outcome.line) != signature_of(target.line):
             said = f"in {journal.began.bad} this test fails in other words"
             yield Fact("Warning", f"{said}; if that is another bug, hunt it with --bad-pattern", target.line)
         if outcome.lacking_code:
@@ -282,6 +305,13 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact("Look at", f"{_shared_by_every_run(journal)}; or try another --good")
 
 
+def _matched_at_bad_end(journal: Journal, at_boundary: Outcome) -> str:
+    """Give a line that --bad-pattern matches at the bad end, if none there is like the boundary's."""
+    runs = (run for run in journal.in_order() if run.stack.whole and run.stack.release == journal.began.bad)
+    lines = [each.line for run in runs for each in run.outcome.failures if each.rule == ASKED_FOR]
+    return "" if not lines or signature_of(at_boundary.line) in map(signature_of, lines) else lines[0]
+
+
 def _good_end_prints(journal: Journal) -> bool:
     runs = (run for run in journal.in_order() if run.stack.release == journal.began.good)
     return any(_prints(journal, run) for run in islice(runs, 1))
@@ -295,7 +325,7 @@ def _advice(journal: Journal, failure: Outcome, runs: Sequence[Run]) -> str:
     """Explain a failure. A program that printed something is not told to print why it fails."""
     hint = failure.hint
     if failure.rule == "exit-status" and any(_prints(journal, run) for run in runs[-1:]):
-        hint = "If its output says why, give those words to --bad-pattern."
+        hint = "" if failure.line else "If its output says why, give those words to --bad-pattern."
     return f"{failure.explanation} {hint}".strip()
 
 
@@ -329,7 +359,7 @@ def _bad_end(journal: Journal, finding: Finding) -> Iterator[Fact]:
         yield Fact("Not this boundary", said, "" if first.test else first.line or first.signature)
 
 
-def _blame(finding: Finding) -> Iterator[Fact]:
+def _blame(finding: Finding, seeks_fix: bool) -> Iterator[Fact]:
     blame = finding.blame
     if not blame:
         return
@@ -346,6 +376,11 @@ def _blame(finding: Finding) -> Iterator[Fact]:
         yield Fact("Component", f"{culprit.name} {versions}{unseen}")
     if blame.group:
         yield Fact("Group", "no mix could separate these components, so any of them may be at fault")
+    elif seeks_fix and len(blame.sets) > 1:
+        # Each set brings the failure in its older versions, so the fix must reach into all of them.
+        yield Fact("Together", "the fix takes " + " and ".join(" or ".join(names) for names in blame.sets))
+    elif seeks_fix and blame.sets and len(blame.sets[0]) > 1:
+        yield Fact("Each suffices", f"any one of {listing(blame.sets[0])} brings the fix")
     elif len(blame.sets) > 1:
         yield Fact("Each suffices", "; ".join(" with ".join(names) for names in blame.sets))
     elif blame.sets and len(blame.sets[0]) > 1:
@@ -427,6 +462,13 @@ def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
             row.version != finding.suspects[-1] and tests_of(finding.target) and row.runs[-1].went_to_the_end
         ):
             by_reason.setdefault("it may have skipped the hunted tests", []).append(row.version)
+        elif row.version != finding.suspects[-1] and set(row.counts) == {"pass"} and not finding.budget_spent:
+            why = (
+                "its output lacks the line"
+                if output_changes(finding)
+                else "its runs ended before the failure could strike"
+            )
+            by_reason.setdefault(why, []).append(row.version)
         elif row.version != finding.suspects[-1] and "pass" not in row.counts:
             outcome = row.runs[-1].outcome
             if outcome.name in UNTESTABLE or not is_among(outcome, finding.target):

@@ -92,6 +92,8 @@ def _entry(
     options = options_from_keywords(merged)
     if not options.reproducer:
         raise node.error("this item has no `reproducer`. Name a script, a source file or a folder.")
+    if options.ask:
+        raise node.error("`ask` needs a person at the terminal, and a sweep runs unattended. Remove it.")
     name = _text(own, "name") or Path(options.reproducer).stem
     if not _NAME.fullmatch(name):
         raise node.error(f"{name[:80]!r} can't be a name. Use up to 60 letters, digits, spaces and . _ + -")

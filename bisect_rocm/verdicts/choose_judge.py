@@ -14,7 +14,7 @@ def choose_judge(options: Options, *, seeks_fix: bool = False, better: str = "")
     """Choose the judge of a hunt, a sweep's row or a report. `better` is a sweep's word on its metric."""
     failures = UntilFixed() if seeks_fix else AnyFailure() if options.match == "any" else SameFailure()
     if not options.metric:
-        if options.compare == NO_COMPARISON:
+        if options.compare == NO_COMPARISON or options.ask:
             return failures
         return OutputChange(failures=failures, named=options.compare, tolerance=options.tolerance)
     measure = Measure(options.metric)

@@ -58,7 +58,9 @@ def training(is_bad, rng, shift=0.0):
 
 
 def ranks(is_bad, rng, wrong=None):
-    lines = [f"[rank {r}] step {s} sum {r * s + (is_bad and (r, s) == wrong)}\n" for r in range(4) for s in (1, 2)]
+    lines = [
+        f"[rank {r}] step {s} sum {r * s + (is_bad and (r, s) == wrong)}\n" for r in range(4) for s in (1, 2)
+    ]
     return "".join(rng.sample(lines, len(lines)))
 
 
@@ -204,7 +206,9 @@ def test_the_likeliest_symptom_comes_first(tmp_path, name):
 
 @pytest.mark.parametrize(("tolerance", "counts"), [(1e-9, True), (1e-3, True), (0.01, False)])
 def test_the_tolerance_is_relative(tmp_path, tolerance, counts):
-    assert bool(compared(tmp_path, either("x 2000", "x 2010"), tolerance=tolerance, runs=1).symptoms) == counts
+    assert (
+        bool(compared(tmp_path, either("x 2000", "x 2010"), tolerance=tolerance, runs=1).symptoms) == counts
+    )
 
 
 def test_a_pattern_names_lines_and_files(tmp_path):
@@ -225,6 +229,11 @@ def test_a_pattern_names_lines_and_files(tmp_path):
         ("error 1e-7", "error 0.5", "error 3e-7", False),
         ("x 1", "x 2", "nothing of the kind", None),
         ("sum 77c1", "sum 9f3a", "sum 00ff", True),
+        ("start\nParis", "start\nGGGG", "start\nthe the the", True),
+        ("start\nsum 77c1", "start\nsum 9f3a", "start", None),
+        ("start\nsum 77c1\ndone", "start\nsum 9f3a\ndone", "start\ngiving up", None),
+        ("start\ndone", "start\nValueError\ndone", "start", None),
+        ("start\nsaved\ndone", "start\ndone", "start\ndone", True),
         ("status ok", "status FAILED", "status ok now", False),
         ("direct: sum 42", "winograd: sum 99", "winograd: sum 42", False),
         ('{"ok": true}', '{"ok": false}', '{"ok": false, "new": 1}', True),
@@ -272,7 +281,9 @@ def random_program(seed, planted):
         lambda rng: (rng.random() < 0.1) / 50,
         lambda rng: rng.expovariate(200),
     ]
-    rows = [(letters(design), design.uniform(1, 9), design.choice(noises)) for _ in range(design.randint(1, 12))]
+    rows = [
+        (letters(design), design.uniform(1, 9), design.choice(noises)) for _ in range(design.randint(1, 12))
+    ]
     moved = design.choice(rows)[0]
 
     def program(is_bad, rng):

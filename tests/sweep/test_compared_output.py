@@ -1,0 +1,12 @@
+"""A sweep compares output only where it is asked to."""
+
+BODY = 'echo "took $$ ms"; [ $V = 3.9 ] && echo "sum 7" || echo "sum 1"'
+
+
+def test_only_a_reproducer_with_a_pattern_is_compared(sweep):
+    scripts = [sweep.script("asked", BODY, compare="sum"), sweep.script("plain", BODY)]
+    sweep.configure(scripts, **sweep.installs("3.7", "3.8", "3.9"))
+    assert "change of output" in sweep.here(1)
+    assert sweep.found == [("asked", "3.9.0", [], True)]
+    sweep.here(0)
+    assert sweep.found == [("asked", "3.9.0", [], False)]
