@@ -82,7 +82,7 @@ def _not_the_whole_cause(journal: Journal) -> str:
 
 
 def _earlier_end(journal: Journal) -> str:
-    """Say where the bad end's own failure ends, if another one lasts from there to the first fixed release."""
+    """Say where the bad end's own failure ends, if another one lasts from there to the fix."""
     finding, began = finding_of(journal), journal.began
     ending = (each for each in finding.transitions if is_among(each.before, finding.unexplained))
     if not began.seeks_fix or not (end := next(ending, None)):

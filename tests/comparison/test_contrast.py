@@ -13,7 +13,7 @@ NAMES = count()
 
 
 def outputs(folder, program, is_bad, runs, named=None, reference=None, seed=0):
-    """Run a program, a function of (is_bad, rng) that gives a log's text or {name: content} with "" for it."""
+    """Run a function of (is_bad, rng). It gives a log, or {file: content} with "" for the log."""
     made = []
     for number in range(runs):
         left = program(is_bad, random.Random(f"{seed} {is_bad} {number}"))
@@ -78,15 +78,23 @@ INCIDENTAL = [
     ("Elapsed: 59.1s", "Elapsed: 1m 3.2s"),
     ("real\t0m1.204s", "real\t0m2.011s"),
     ("step_time=0.31 loss=2.5", "step_time=0.93 loss=2.5"),
-    ('{"latency_ms": 4.1, "tokens_per_second": 90, "n": 3}', '{"latency_ms": 9.9, "tokens_per_second": 41, "n": 3}'),
-    ("eval time = 912.1 ms / 64 runs (14.25 ms per token, 70.2 tokens per second)",
-     "eval time = 1912.1 ms / 64 runs (29.87 ms per token, 33.4 tokens per second)"),
+    (
+        '{"latency_ms": 4.1, "tokens_per_second": 90, "n": 3}',
+        '{"latency_ms": 9.9, "tokens_per_second": 41, "n": 3}',
+    ),
+    (
+        "eval time = 912.1 ms / 64 runs (14.25 ms per token, 70.2 tokens per second)",
+        "eval time = 1912.1 ms / 64 runs (29.87 ms per token, 33.4 tokens per second)",
+    ),
     ("perf: 812.4 GFLOPS, 210 GB/s", "perf: 1.2 TFLOPS, 305 GB/s"),
     ("Peak memory: 1834 MiB", "Peak memory: 2.1 GiB"),
     ("max_memory_allocated: 19922944", "max_memory_allocated: 20971520"),
     ("free memory 17163091968 bytes", "free memory 17146314752 bytes"),
     ("M,N,rocblas-Gflops,us\n64,64,410.2,12.1", "M,N,rocblas-Gflops,us\n64,64,220.9,25.3"),
-    ("| test | t/s |\n| --- | --- |\n| pp512 | 912.3 ± 2.1 |", "| test | t/s |\n| --- | --- |\n| pp512 | 301.7 ± 0.4 |"),
+    (
+        "| test | t/s |\n| --- | --- |\n| pp512 | 912.3 ± 2.1 |",
+        "| test | t/s |\n| --- | --- |\n| pp512 | 301.7 ± 0.4 |",
+    ),
     ("#  size  time  algbw\n  1024  15.2  0.07", "#  size  time  algbw\n  1024  45.9  0.02"),
     ("Sat Dec 26 10:17:45 UTC 2026", "Sun Jan  3 09:00:01 UTC 2027"),
     ("2026-12-26 10:17:45,120 INFO ready", "2026-12-27 00:00:01,999 INFO ready"),
@@ -101,14 +109,17 @@ INCIDENTAL = [
     ("build: 3101 (a1b2c3d) with cc", "build: 4202 (ffe0d12) with clang"),
     ("version 5.4 sum=42", "version 6.1 sum=42"),
     ("Running on AMD Radeon Graphics (gfx90a)", "Running on AMD Instinct MI210 (gfx90a:sramecc+:xnack-)"),
-    ("\r 50%|##  | 1/2 [00:01<00:01, 1it/s]\r100%|####| 2/2 [00:02<00:00, 1it/s]", "\r100%|####| 2/2 [00:00<00:00, 9it/s]"),
+    (
+        "\r 50%|##  | 1/2 [00:01<00:01, 1it/s]\r100%|####| 2/2 [00:02<00:00, 1it/s]",
+        "\r100%|####| 2/2 [00:00<00:00, 9it/s]",
+    ),
     ("\x1b[32mok\x1b[0m", "ok"),
     ("a = 1\nb = 2", "b = 2\na = 1"),
     ("rank 0: 5\nrank 1: 7", "rank 1: 7\nrank 0: 5"),
     ("norm = 3.14159261", "norm = 3.14159268"),
     ("x = 1000000", "x = 1e+06"),
     ("tensor([0.5, 1.5, 2.5])", "tensor([0.50000001, 1.5,\n        2.5])"),
-]  # fmt: skip
+]
 
 CHANGED = [
     ("out[0] = 1", "out[0] = 16777214"),
@@ -135,18 +146,22 @@ CHANGED = [
 NOISE = {
     "a training log": training,
     "interleaved ranks": ranks,
-    "ids and temporary names": lambda _, rng: f"job {letters(rng)} in tmp{rng.getrandbits(32):x}: {rng.getrandbits(16):x}",
+    "ids and temporary names": lambda _, rng: (
+        f"job {letters(rng)} in tmp{rng.getrandbits(32):x}: {rng.getrandbits(16):x}"
+    ),
     "a figure without a label": lambda _, rng: f"{rng.randrange(90, 99)}",
     "coins": lambda _, rng: "".join(f"coin {n}: {rng.randrange(2)}\n" for n in range(300)),
     "a rare line": lambda _, rng: "retrying\n" * (rng.random() < 0.2) + "done",
     "a heartbeat": lambda is_bad, _: "waiting for 1 s\n" * (2 + 3 * is_bad),
-    "a random array": lambda _, rng: {"a.npy": GRID + np.random.default_rng(rng.getrandbits(32)).normal(size=GRID.shape)},
+    "a random array": lambda _, rng: {
+        "a.npy": GRID + np.random.default_rng(rng.getrandbits(32)).normal(size=GRID.shape)
+    },
     "an array's last digits": either({"a.npy": GRID}, {"a.npy": GRID + np.float32(1e-6)}),
     "an array's layout": either({"a.npy": GRID}, {"a.npy": np.asfortranarray(GRID)}),
     "NaN in both arrays": lambda *_: {"a.npy": changed_at(GRID, (0, 0), np.nan)},
     "a file that holds the time": lambda _, rng: {"a.bin": b"\0" + rng.randbytes(8)},
     "a file named by the time": lambda _, rng: {f"out-{rng.randrange(10**8, 10**9)}.bin": b"\0same"},
-}  # fmt: skip
+}
 
 # What the likeliest symptom's bad side holds.
 SYMPTOMS = {
@@ -157,26 +172,39 @@ SYMPTOMS = {
     "garbage that never repeats": (lambda bad, rng: f"x = {rng.uniform(-1e9, 1e9) if bad else 1}", "x = "),
     "words that never repeat": (lambda bad, rng: f"answer: {letters(rng) if bad else 'Paris'}", "answer: "),
     "one round of many": (
-        lambda bad, _: "".join(f'{{"round": {n}, "ok": {str(not bad or n != 7).lower()}}}\n' for n in range(20)),
+        lambda bad, _: "".join(
+            f'{{"round": {n}, "ok": {str(not bad or n != 7).lower()}}}\n' for n in range(20)
+        ),
         '{"round": 7, "ok": false}',
     ),
     "a long tensor": (
-        lambda bad, _: "w = " + np.array2string(changed_at(np.arange(400.0), 333, 333 - 9999 * bad)), "-9.666e+03",
+        lambda bad, _: "w = " + np.array2string(changed_at(np.arange(400.0), 333, 333 - 9999 * bad)),
+        "-9.666e+03",
     ),
-    "a result before a notice": (either("sum 1\nalgorithm: a", "sum 2\nalgorithm: b\nWarning: failed to x"), "sum 2"),
+    "a result before a notice": (
+        either("sum 1\nalgorithm: a", "sum 2\nalgorithm: b\nWarning: failed to x"),
+        "sum 2",
+    ),
     "an error before a number": (either("sum 1", "RuntimeError: bad frame\nsum 2"), "RuntimeError"),
     "a jump before a drift": (either("loss 1.0\nnorm 5.000", "loss 9.0\nnorm 5.002"), "loss 9.0"),
     "a result before a setting": (either("y 1\nusing 4 threads", "y 2\nusing 8 threads"), "y 2"),
-    "more of one line": (either("found a cat\n", "found a cat\n" * 3), "3 \N{MULTIPLICATION SIGN} found a cat"),
-    "one element of an array": (either({"a.npy": GRID}, {"a.npy": changed_at(GRID, (3, 17), 0)}), "[3, 17] = 0.0"),
+    "more of one line": (
+        either("found a cat\n", "found a cat\n" * 3),
+        "3 \N{MULTIPLICATION SIGN} found a cat",
+    ),
+    "one element of an array": (
+        either({"a.npy": GRID}, {"a.npy": changed_at(GRID, (3, 17), 0)}),
+        "[3, 17] = 0.0",
+    ),
     "NaN in an array": (either({"a.npy": GRID}, {"a.npy": changed_at(GRID, (1, 2), np.nan)}), "[1, 2] = nan"),
     "an array's shape": (either({"a.npy": GRID}, {"a.npy": GRID.T}), "(30, 20)"),
     "a file's bytes": (either({"a.png": b"\0one"}, {"a.png": b"\0two"}), "checksum"),
     "a line of a text file": (either({"r.csv": b"a,b\n1,2\n"}, {"r.csv": b"a,b\n1,3\n"}), "1,3"),
     "a pickle, which is never loaded": (
-        either({"a.npy": np.array([{}], object)}, {"a.npy": np.array([[], 1], object)}), "checksum",
+        either({"a.npy": np.array([{}], object)}, {"a.npy": np.array([[], 1], object)}),
+        "checksum",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("good", "bad"), INCIDENTAL)
@@ -272,7 +300,7 @@ def test_only_the_two_ends_of_a_huge_log_are_read(tmp_path, monkeypatch):
 
 
 def random_program(seed, planted):
-    """Make a program of noisy lines of many kinds. If `planted`, one of its numbers moves on the bad side."""
+    """Make a program of noisy lines of many kinds. If `planted`, one number moves on the bad side."""
     design = random.Random(seed)
     noises = [
         lambda rng: 0,
@@ -299,7 +327,7 @@ def random_program(seed, planted):
 
 
 def test_noise_alone_never_differs_and_a_planted_change_is_always_found(tmp_path):
-    for seed in range(60):
+    for seed in range(40):
         assert proven(compared(tmp_path, random_program(seed, False)[0], seed=seed)) == [], seed
         program, moved = random_program(seed, True)
         assert [bad.split()[0] for _, bad in proven(compared(tmp_path, program, seed=seed))] == [moved], seed

@@ -9,6 +9,7 @@ import pytest
 from bisect_rocm import BisectError
 from bisect_rocm.hunt.run_hunt import resume_hunt
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.records import Resumed
 from bisect_rocm.progress import Progress
 from bisect_rocm.report import summary, write_reports
 from tests.hunt import test_histories
@@ -35,17 +36,13 @@ def lines(report):
 
 def test_finds_the_release_and_component_across_a_resume(play, hunt):
     script = f"echo \"took $RANDOM ms\"; {WRONG}; ((n >= 1)) && echo 'Warning: <b>old</b> | API'"
-    stopped = play(script, range(4), confidence=0.9, max_runs=1 + 1)
-    assert stopped["status"] == "inconclusive"
-
-    for _ in range(99):
-        journal = resume_hunt(hunt.out, progress := Listener(), changes={"max_runs": 25})
-        hunt.said = [*getattr(hunt, "said", []), *progress.said]
-        if not journal.concluded.finding.budget_spent:
-            break
-    shown = next(at for at, text in enumerate(hunt.said) if "out[0] = 16777214" in text)
-    assert sum(text.startswith("run ") for text in hunt.said[:shown]) == 2
-    assert "5.1.0 with rocblas from 5.2.0: differs" in "\n".join(hunt.said)
+    assert play(script, range(4), confidence=0.8, max_runs=2)["status"] == "inconclusive"
+    progress = Listener()
+    while resume_hunt(hunt.out, progress, more=Resumed(max_runs=9)).concluded.finding.budget_spent:
+        pass
+    shown = next(at for at, text in enumerate(progress.said) if "out[0] = 16777214" in text)
+    assert sum(text.startswith("run ") for text in progress.said[:shown]) == 2
+    assert "5.1.0 with rocblas from 5.2.0: differs" in "\n".join(progress.said)
 
     shutil.rmtree(hunt.out / "logs")
     report = write_reports(journal := Journal.read(hunt.out))
@@ -93,10 +90,13 @@ def test_compare_none_turns_it_off(play):
 
 
 def test_a_hunt_of_the_first_release_goes_on_without_comparing(play, hunt):
-    play(WRONG, (0, 2), max_runs=1, deterministic=True)
+    play(WRONG, (0, 2), max_runs=2, **QUICK)
     path = hunt.out / "journal.jsonl"
     path.write_text(path.read_text().replace(',"compares":true', ""))
-    assert resume_hunt(hunt.out, Progress()).concluded.finding.status == "not_reproduced"
+    assert (
+        resume_hunt(hunt.out, Progress(), more=Resumed(max_runs=99)).concluded.finding.status
+        == "not_reproduced"
+    )
 
 
 def test_a_pattern_that_names_nothing_is_an_error(play):
