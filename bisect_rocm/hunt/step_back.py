@@ -83,6 +83,8 @@ class SteppingBack:
                 lab.run(end, "release")
         if not lab.runs(self.ends[0]):
             return "untestable"
+        if any(run.bypassed for end in self.ends for run in lab.runs(end)):
+            return None  # every release would run alike, and the search says why
         lab.reread()
         *_, learnt = calibrations(lab, began.good, began.bad, "release")
         if learnt.alike:
@@ -115,7 +117,8 @@ class SteppingBack:
 
     def _none_passes(self, finding: Finding) -> Finding:
         tried, good = self._tried(), self.journal.began.good
-        sentences = ["No good release was found."]
+        never_failed = finding.status == "not_reproduced"
+        sentences = [finding.reason if never_failed else "No good release was found."]
         for unfit, said in (
             ("fails", "The failure shows on {} too."),
             ("alike", "It runs alike on {}."),

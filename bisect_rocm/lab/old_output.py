@@ -61,11 +61,11 @@ class OldOutput:
         self._folder, self._aside = folder, folder / "aside"
         tested = set(self._tested_for(untouched, build))
         sources = {_stem(path) for path in untouched if path.lower().endswith(_SOURCES)}
+        self.compiled = set(filter(self._is_compiled, untouched))
         self.paths = {
             path
-            for path in untouched
-            if (idle or path in tested or _stem(path) in sources or path.endswith(_OBJECTS))
-            and self._is_compiled(path)
+            for path in self.compiled
+            if idle or path in tested or _stem(path) in sources or path.endswith(_OBJECTS)
         }
         up_to_date = tuple(f"/{posixpath.normpath(name)}" for name in _UP_TO_DATE.findall(_end_of(log)))
         self.paths |= {path for path in untouched if path.endswith(up_to_date)}

@@ -163,6 +163,7 @@ class StackSteps:
         if result.outcome.name == "pass":
             command = self.reproducer.build or ""
             old = OldOutput(self.workspace.folder, checkpoint.untouched(), command, request.log, idle=idle)
+            kept = old.compiled - old.paths
             if idle or old.paths:
                 self._resources.progress.say(
                     f"{self.stack}: the build may rest on old output; building again"
@@ -176,7 +177,12 @@ class StackSteps:
                     before = checkpoint.written()
                     result, idle = build(env)
                 left_out = [*left_out, *sorted(path.removeprefix("work/") for path in old.paths)]
+                kept |= {
+                    path for path in old.paths & old.compiled if not (self.workspace.folder / path).exists()
+                }
                 old.put_back(old.paths)
+            if kept and result.outcome.name == "pass" and (error := _ignored_error(request.log, min(kept))):
+                return replace(result, outcome=error)
             self.build_was_idle = idle and old.may_exist
         if result.outcome.name == "pass" or not left_out:
             return result
@@ -337,6 +343,16 @@ class StackSteps:
                 "no_gpu", said, said, VOID, "The run may have used the CPU.", "See the probe's log."
             )
         return None
+
+
+def _ignored_error(log: Path, old: str) -> Outcome | None:
+    """Find an error in the log of a build that exited with 0, and left a compiled file of the user's."""
+    seen = classify(log, exit_code=None, building=True)
+    hint = (
+        f"The build exited with 0 after this error, and left your {old.removeprefix('work/')} in place. "
+        "Start the build script with `set -e`, and remove old output from the reproducer's folder."
+    )
+    return replace(seen, hint=hint) if seen.name == "build_error" else None
 
 
 def _table_in(log: Path) -> dict[str, str]:

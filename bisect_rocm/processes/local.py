@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -17,14 +18,28 @@ from bisect_rocm.processes.output import KILL_GRACE, Ending, drain, pump
 MARK = "BISECT_ROCM_MARK"
 
 # Standard input is a pipe that only this process holds open, so it closes however this process ends.
-# The command's own process group goes down with it then, and also when the command has ended.
+# The command is killed then. The guard adopts every orphan, even a daemon that has changed its session and
+# overwritten its environment. It kills them generation by generation, and reaps them while it waits for
+# `sleep`, since a script that checks on its old server by `kill -0` would take a zombie for alive.
 _GUARD = """
-exec 3<&0 </dev/null
-(read -r _ <&3; kill -9 0) >/dev/null 2>&1 &
-"$@" 3<&-
+exec 3<&0 </dev/null 2>/dev/null
+kill_children() {
+    read -r self _ </proc/self/stat
+    read -r children </proc/$$/task/$$/children
+    for child in $children; do [ $child = $self ] || kill -9 $child; done
+    [ -n "$children" ]
+}
+(read -r _ <&3; kill_children && sleep 2; kill -9 0) >/dev/null &
+(exec "$@" 2>&1 3<&-)
 echo $? >"$0"
+kill -9 $!; wait $!
+rounds=0
+while [ $((rounds += 1)) -lt 200 ] && kill_children; do sleep 0.01; done
 kill -9 0
 """
+_GUARD_TIME = 5.0
+_PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl
 
 
 @dataclass(frozen=True)
@@ -68,13 +83,17 @@ def run_local(
         stderr=subprocess.STDOUT,
         env={**env, MARK: mark},
         start_new_session=True,
+        preexec_fn=lambda: _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
     )
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
         try:
             ending = pump(process.stdout.fileno(), log, timeout, lambda: process.poll() is None, until)
         finally:
-            if process.returncode is None:
+            process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GUARD_TIME)
+            if process.returncode is None:  # the command may have stopped its guard
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             kill_marked(mark)

@@ -35,10 +35,11 @@ def test_where_a_run_ends(tmp_path, script, until, code, log):
     assert (ended.code, ended.timed_out, logged) == (code, False, log)
 
 
-def test_the_whole_process_tree_ends(tmp_path):
-    _, log = run(tmp_path, "setsid sh -c 'echo $$ ready; exec sleep 600' & wait", "ready")
-    stat = Path(f"/proc/{log.split()[0]}/stat")
-    assert not stat.exists() or stat.read_text().split()[2] == "Z"
+@pytest.mark.parametrize("then", ["echo ready; sleep 600", "exit 0"])
+def test_the_whole_process_tree_ends(tmp_path, then):
+    daemon = f"(env -i setsid sh -c 'sleep 600 & echo $$ $! >{tmp_path}/pids; wait' >/dev/null 2>&1 &)"
+    run(tmp_path, f"{daemon}; until [ -s {tmp_path}/pids ]; do sleep 0.01; done; {then}", "ready")
+    assert [Path("/proc", pid).exists() for pid in (tmp_path / "pids").read_text().split()] == [False, False]
 
 
 def test_only_a_clean_way_to_the_line_passes(installs):

@@ -118,3 +118,15 @@ def test_runs_in_which_no_test_ran(tmp_path, log, code, signature):
     (tmp_path / "log").write_text(log)
     outcome = if_no_test_ran(tmp_path / "log", code, Outcome("pass"))
     assert (outcome and outcome.signature) == signature
+
+
+def test_a_build_that_hides_its_error_does_not_pass_on_old_output(installs, tmp_path):
+    write(tmp_path / "app", {"bench": "\x7fELF of the user's own build"})
+    build = (
+        'case $BISECT_ROCM_RELEASE in 5.4.0) echo "main.cpp:2:2: error: no such API" ;; '
+        '*) echo "test $BISECT_ROCM_RELEASE = 5.3.0" >bench ;; esac'
+    )
+    report = installs(
+        "", "5.3", "5.5", reproducer=tmp_path / "app", build=build, cmd="grep -q ELF bench || sh bench"
+    )
+    assert report["suspects"] == ["5.4.0", "5.5.0"]
