@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,13 +12,13 @@ from pathlib import Path
 from bisect_rocm.errors import BisectError, GpuLost, MachineError
 from bisect_rocm.hunt.run_hunt import resume_hunt, start_hunt
 from bisect_rocm.journal.journal import Journal, has_begun
-from bisect_rocm.journal.records import Began, Run, Widened
+from bisect_rocm.journal.records import Began, Release, Run, Widened
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.progress import Progress
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.sweep.cell_runs import cell_labs, fetch_full_set, refuse_if_edited, run_cell
 from bisect_rocm.sweep.changes import CellTask, OutcomeChange, awaits_hunt, hunt_folder, hunt_of, read
-from bisect_rocm.sweep.control_runs import Outage, check_world
+from bisect_rocm.sweep.control_runs import FalseStart, Outage, check_start, check_world
 from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
 from bisect_rocm.sweep.plan_matrix import as_problem
@@ -36,12 +37,15 @@ def advance(row: Row, releases: Collection[str], progress: Progress) -> Row:
 
     What stops the row is left in its `error`. Nothing of that is stored, so the next sweep goes on.
     """
+    row.sitting = time.time_ns()
     try:
         while work := next(_work(row, releases), None):
             if isinstance(work, CellTask):
                 _run_cells(row, releases, progress)
             elif isinstance(work, Outage):
                 _discard(row, work)
+            elif isinstance(work, FalseStart):
+                _start_afresh(row, work.failure, progress)
             else:
                 _bisect(row, work, progress)
     except (BisectError, OSError) as error:
@@ -50,10 +54,10 @@ def advance(row: Row, releases: Collection[str], progress: Progress) -> Row:
     return row
 
 
-def _work(row: Row, releases: Collection[str]) -> Iterator[CellTask | Outage | OutcomeChange]:
+def _work(row: Row, releases: Collection[str]) -> Iterator[CellTask | FalseStart | Outage | OutcomeChange]:
     """List the work to do. Runs come before hunts, since they may yet move a change to another release."""
     count = sum(cell.version in releases for cell in row.cells)
-    if doubt := check_world(row, row.cells[:count]):
+    if doubt := check_start(row) or check_world(row, row.cells[:count]):
         yield CellTask("run", doubt) if isinstance(doubt, Cell) else doubt
     items = list(read(row, count))
     yield from (item for item in items if isinstance(item, CellTask))
@@ -71,6 +75,18 @@ def _discard(row: Row, outage: Outage) -> None:
         if shared(row.judge, [outage.failure], row.hunts[folder].failures):
             _set_aside(row, folder)
     raise error
+
+
+def _start_afresh(row: Row, failure: Outcome, progress: Progress) -> None:
+    """Forget tonight's runs too, since they had no sound release to be measured against."""
+    reason = (
+        f"Every earlier run failed for a reason that has passed ({failure.test or failure.signature}), "
+        "so all releases are run afresh."
+    )
+    progress.say(reason)
+    for cell in row.cells:
+        if cell.runs:
+            cell.discard(0, reason)
 
 
 def _world_changed(row: Row, witness: Cell, failure: Outcome) -> MachineError:
@@ -155,19 +171,27 @@ def _set_aside(row: Row, folder: Path) -> None:
 def _planned(row: Row, change: OutcomeChange) -> Began:
     """Plan a hunt on the very images, packages and GPU model that the cells ran on."""
     assert row.began
-    cells = row.between(change.before, change.after)
-    inner = [replace(c.planned, untestable=c.unavailable or "untestable in the sweep") for c in cells[1:-1]]
+    # Only the output of a whole run can show that the older side's own failure strikes later than this one.
+    cells = row.between(row.last_whole(change.before) or change.before, change.after)
+    inner = [c.planned if c is change.before else _left_out(c) for c in cells[1:-1]]
     inside = {cell.version for cell in cells}
     lenders = {base.version: base for cell in cells for base in cell.bases if base.version not in inside}
-    good, bad = change.before.version, change.after.version
+    good, bad = cells[0].version, cells[-1].version
+    options = replace(row.began.options, good=good, bad=bad, out=str(hunt_folder(row, change)))
     return replace(
         row.began,
         id=uuid.uuid4().hex[:16],
         time=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        options=replace(row.began.options, good=good, bad=bad, out=str(hunt_folder(row, change))),
+        # The older side's failure has a hunt of its own.
+        options=options if cells[0] is change.before else replace(options, only_target=True),
         good=good,
         bad=bad,
         plan=(cells[0].planned, *inner, cells[-1].planned),
         outside=tuple(lenders.values()),
         compares=row.compares,
     )
+
+
+def _left_out(cell: Cell) -> Release:
+    why = "left out, since the sweep has run it" if cell.tested else "untestable in the sweep"
+    return replace(cell.planned, untestable=cell.unavailable or why)

@@ -1,4 +1,4 @@
-"""Read a row: which changes its runs show, and what must be done before the others are believed. No I/O."""
+"""Read a row: which changes its runs show, and what must be done before the others are believed."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.sweep.departed import explained
-from bisect_rocm.sweep.failure_sets import failures_in, in_step, unlike
-from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.sweep.failure_sets import failures_in, in_step, shared, unlike
+from bisect_rocm.sweep.matrix import Cell, Row, RowHunt, broke_down
+from bisect_rocm.sweep.sittings import seem_apart, side_by_side, to_measure
 from bisect_rocm.verdicts.failures import PASS, is_failure, target_of
 from bisect_rocm.verdicts.judge import Judge
 
@@ -22,6 +23,8 @@ from bisect_rocm.verdicts.judge import Judge
 _RUNS_TO_CLEAR = 11
 # At 2% strays, three failures within those 11 runs come by chance in 1 cell of 3,000 that are run once.
 _FAILURES_TO_CONFIRM = 3
+# Runs that break down before a release is untestable. If every other one does, that happens in 1 case of 32.
+_BREAKDOWNS = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ class CellTask:
 
 @dataclass(frozen=True, kw_only=True)
 class OutcomeChange:
-    """A change between two cells, confirmed by repeats of both. Any cells between them are untestable."""
+    """A change between two cells, confirmed by repeats of both.
+
+    Any cells between them are untestable, or each hold only a small part of a metric's change.
+    """
 
     before: Cell
     after: Cell
@@ -69,10 +75,7 @@ def read(row: Row, count: int | None = None) -> Iterator[CellTask | OutcomeChang
             stretches[-1].append(cell)
     for stretch in stretches:
         yield from _outcomes(row, stretch)
-        for before, after in pairwise(
-            cell for cell in stretch if cell.values or (row.compares and cell.passes)
-        ):
-            yield from _shifted(row, before, after)
+        yield from _shifts(row, [cell for cell in stretch if cell.values or (row.compares and cell.passes)])
     if len(cells) == len(row.cells) and stretches[-1]:
         yield from _at_the_end(row, stretches[-1][-1])
 
@@ -122,12 +125,13 @@ def _lacks_runs(row: Row, cell: Cell) -> bool:
         if runs[-1].outcome.name == "no_gpu" and not cell.vouched and any(c.saw_gpu for c in row.cells):
             return True
         another_base = cell.planned.bases[-1:] not in ((), (runs[-1].stack.base,))
-        return another_base or (len(runs) < 2 and not once and runs[-1].outcome.name != "skip")
+        tries = _BREAKDOWNS if cell.turns and broke_down(runs[-1]) else 2
+        return another_base or (len(runs) < tries and not once and runs[-1].outcome.name != "skip")
     if once:
         return False
     if len(runs) < _RUNS_TO_CLEAR and _has_lone_failure(row, cell):
         return True
-    return row.judge.wants_runs(runs)
+    return not cell.values and row.judge.wants_runs(runs)
 
 
 def _has_lone_failure(row: Row, cell: Cell) -> bool:
@@ -162,24 +166,46 @@ def _outcomes(row: Row, cells: list[Cell]) -> Iterator[CellTask | OutcomeChange]
 def _compared(row: Row, older: list[Cell], after: Cell) -> CellTask | OutcomeChange | None:
     before, shown = older[-1], after.failures
     known = [*before.failures, *explained(row, before, after)]
-    if not before.got_through:
-        # A failure that comes out again from behind a crash is not new.
-        known += next((cell.failures for cell in reversed(older) if cell.got_through), [])
-    started: list[Outcome] = []
-    for group in in_step(unlike(before.judge_beside(row.judge), shown, known), (*before.runs, *after.runs)):
+    judge, started = before.judge_beside(row.judge), list[Outcome]()
+    departed = (cell for cell in row.all_cells if cell.order < older[0].order and cell in row.departed)
+    if news := unlike(judge, shown, known):
+        news = _not_merely_hidden(judge, news, [*(cell for cell in departed if cell.tested), *older])
+    for group in in_step(news, (*before.runs, *after.runs)):
         confirmed = _confirmed(row, group[0], after, before)
         if isinstance(confirmed, CellTask):
             return confirmed
         started += group if confirmed else []
     if started:
+        # A release that always breaks down in this way looks untestable.
+        first = next(
+            c for c in row.between(before, after)[1:] if c is after or _only_shows(judge, c, started)
+        )
         was = (*before.failures, PASS)[0]
-        return OutcomeChange(before=before, after=after, was=was, failures=tuple(started))
+        return OutcomeChange(before=before, after=first, was=was, failures=tuple(started))
     if before.failures and not shown and after.passes:
         confirmed = _confirmed(row, before.failures[0], before, after)
         if confirmed is True:
             return OutcomeChange(before=before, after=after, was=before.failures[0])
         return confirmed or None
     return None
+
+
+def _not_merely_hidden(judge: Judge, failures: list[Outcome], older: list[Cell]) -> list[Outcome]:
+    """Leave out what an older cell showed, unless a cell since has got further than that one."""
+    whole = next((cell for cell in reversed(older) if cell.got_through), None)
+    since = older[older.index(whole) if whole else 0 :]
+    got_past: list[Outcome] = []
+    for index in reversed(range(len(since))):
+        cell, later = since[index], since[index + 1 :]
+        if again := shared(judge, failures, cell.failures):
+            failures = [failure for failure in failures if failure not in again]
+            if whole and cell is not whole and any(each.reach(whole) > cell.reach(whole) for each in later):
+                got_past += again
+    return [*failures, *got_past]
+
+
+def _only_shows(judge: Judge, cell: Cell, failures: list[Outcome]) -> bool:
+    return bool(cell.runs and not cell.tested and not unlike(judge, failures, failures_in(cell.runs)))
 
 
 def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> CellTask | bool:
@@ -205,11 +231,12 @@ def _widened(row: Row, cell: Cell, failure: Outcome) -> Iterator[CellTask]:
 
 
 def _at_the_end(row: Row, before: Cell) -> Iterator[CellTask | OutcomeChange]:
-    """Find a change to no_gpu or its like in the newest cells. The one before must have got through."""
-    if not before.got_through:
+    """Find a change to no_gpu or its like in the newest cells. An older one must have got through."""
+    if not any(cell.got_through for cell in row.all_cells if cell.order <= before.order):
         return
     after = next((cell for cell in row.cells[row.cells.index(before) + 1 :] if target_of(cell.runs)), None)
-    if after and (new := unlike(row.judge, target_of(after.runs)[:1], explained(row, before, after))):
+    known = [*before.failures, *explained(row, before, after)] if after else []
+    if after and (new := unlike(row.judge, target_of(after.runs)[:1], known)):
         confirmed = _confirmed(row, new[0], after, before)
         if confirmed is True:
             was = (*before.failures, PASS)[0]
@@ -218,10 +245,31 @@ def _at_the_end(row: Row, before: Cell) -> Iterator[CellTask | OutcomeChange]:
             yield confirmed
 
 
+def _shifts(row: Row, cells: list[Cell]) -> Iterator[CellTask | OutcomeChange]:
+    """Compare each cell with the one before. Small steps of a metric add up, from its last change on."""
+    start = cells[0] if cells else None
+    hunted = [(hunt.good.order, hunt.bad.order) for hunt in row.departed_hunts]
+    for before, after in pairwise(cells):
+        found = list(_shifted(row, before, after))
+        is_listed = any(good < after.order and before.order < bad for good, bad in hunted)
+        if start and start is not before and row.judge.measure and not (found or is_listed):
+            found = list(_shifted(row, start, after)) if seem_apart(row, start, after) else []
+        start = after if found or is_listed else start
+        yield from found
+
+
 def _shifted(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | OutcomeChange]:
     """Compare two cells that both pass."""
-    shift = row.judge.shift(before.located_runs, after.located_runs, row.settings)
-    if not shift or any(failure.name in ("slow", "differs") for failure in explained(row, before, after)):
+    if any(failure.name in ("slow", "differs") for failure in explained(row, before, after)):
+        return
+    pair = (
+        side_by_side(row, before, after) if row.judge.measure else (before.located_runs, after.located_runs)
+    )
+    if not pair:
+        if task := _again(to_measure(row, before, after)):
+            yield task
+        return
+    if not (shift := row.judge.shift(*pair, row.settings)):
         return
     if not shift.outcome:
         if task := _again(before if shift.rerun_older else after):

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from bisect_rocm.journal.records import Run
 from bisect_rocm.outcomes import Outcome
-from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
+from bisect_rocm.sweep.failure_sets import failures_in, shared, shown_in, unlike
 from bisect_rocm.sweep.matrix import Cell, Row
+from bisect_rocm.verdicts.failures import without
 
 # Failures in a row, shared between two witnesses, that mean an outage. A bug that strikes every other run,
 # and that they had missed by luck, gives that in 1 case of 1,024.
@@ -22,6 +24,35 @@ class Outage:
     failure: Outcome
     witness: Cell
     since: int  # the turn of the first run that showed it
+
+
+@dataclass(frozen=True)
+class FalseStart:
+    """Every run of the earlier sweeps had a failure that none of their releases shows tonight."""
+
+    failure: Outcome
+
+
+def check_start(row: Row) -> Cell | FalseStart | None:
+    """Find the cell that must run to show that the row began in an outage, or that outage."""
+    tonight = [run for cell in row.cells for run in cell.runs if cell.turn(run)]
+    earlier = [run for cell in row.cells for run in cell.runs if not cell.turn(run)]
+    if not tonight or not earlier or not (gone := _in_every(earlier)):
+        return None
+    if not (gone := without(gone, shown_in(tonight))):
+        return None
+    if unasked := [cell for cell in row.cells if cell.runs and not cell.turn(cell.runs[-1])]:
+        return unasked[-1] if unasked[-1].can_run else None
+    # If all of them have another failure now, the outage may as well be tonight's.
+    return None if without(_in_every(tonight), shown_in(earlier)) else FalseStart(gone[0])
+
+
+def _in_every(runs: Sequence[Run]) -> list[Outcome]:
+    common = failures_in(runs[:1])
+    for run in runs[1:]:
+        lacking = set(without(common, shown_in([run])))
+        common = [failure for failure in common if failure not in lacking]
+    return common
 
 
 def check_world(row: Row, cells: Sequence[Cell]) -> Cell | Outage | None:

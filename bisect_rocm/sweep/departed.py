@@ -8,6 +8,7 @@ from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search.resemblance import fails_like
 from bisect_rocm.sweep.failure_sets import failures_in, in_step, shared, unlike
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.sweep.sittings import is_still_slow
 
 
 def still_failing(row: Row) -> Iterator[tuple[RowHunt, list[Outcome]]]:
@@ -41,6 +42,8 @@ def _after(hunts: Sequence[RowHunt], hunt: RowHunt) -> Sequence[RowHunt]:
 
 def _lasting(row: Row, hunt: RowHunt, last: Cell) -> list[Outcome]:
     """List the hunt's failures that no release up to `last` was shown to be free of."""
+    if hunt.finding and hunt.finding.metric:
+        return hunt.failures if is_still_slow(row, hunt, last) else []
     cells = [cell for cell in row.all_cells if hunt.bad.order <= cell.order <= last.order and cell.runs]
     if hunt.finding and hunt.finding.faults_passes:
         tallies = [row.judge.for_report(hunt.finding).count(cell.runs) for cell in cells]

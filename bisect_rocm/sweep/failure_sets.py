@@ -10,10 +10,14 @@ from bisect_rocm.verdicts.failures import distinct, failures_of, without
 from bisect_rocm.verdicts.judge import Judge
 
 
+def shown_in(runs: Iterable[Run]) -> list[Outcome]:
+    """List each failure as often as it shows. What made a run untestable is listed too."""
+    return [each for run in runs for each in failures_of(run.outcome) or run.outcome.failures[:1]]
+
+
 def failures_in(runs: Iterable[Run]) -> list[Outcome]:
-    """List each failure once, the commonest first. What made a run untestable is listed too."""
-    shown = (each for run in runs for each in failures_of(run.outcome) or run.outcome.failures[:1])
-    return [failure for failure, _ in distinct(shown)]
+    """List each failure once, the commonest first."""
+    return [failure for failure, _ in distinct(shown_in(runs))]
 
 
 def unlike(judge: Judge, failures: Iterable[Outcome], others: Sequence[Outcome]) -> list[Outcome]:

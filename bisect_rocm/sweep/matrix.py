@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,20 +14,20 @@ from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began, Concluded, Discarded, Release, Run, Widened
 from bisect_rocm.options import NO_COMPARISON
-from bisect_rocm.outcomes import Outcome
+from bisect_rocm.outcomes import Outcome, reached
 from bisect_rocm.search import Settings
 from bisect_rocm.sources import source_class
-from bisect_rocm.sweep.failure_sets import failures_in, unlike
+from bisect_rocm.sweep.failure_sets import failures_in, shown_in, unlike
 from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.verdicts.choose_judge import choose_judge
 from bisect_rocm.verdicts.failure_judges import Visible
 from bisect_rocm.verdicts.failures import (
     STRAY_SHARE,
+    VOID,
     distinct,
     failures_of,
     has_frozen,
     is_failure,
-    shown_by,
     usual_failures,
 )
 from bisect_rocm.verdicts.judge import Judge
@@ -34,7 +35,9 @@ from bisect_rocm.versions.version import Version
 
 # The file in a cell's folder that keeps `vouched`.
 _VOUCHED = "gpu-was-sound"
-# No question gets more runs of one cell, so that every sweep ends. `compare` may ask for 40 values.
+# The file in a cell's folder with a line for each run of a metric: its number and its sitting.
+_SITTINGS = "sittings"
+# No cell gets more runs that give no number, so that every sweep ends. A comparison has its own limit.
 _MOST_RUNS = 50
 
 
@@ -55,6 +58,8 @@ class Cell:
     reread: dict[int, Run] = field(default_factory=dict)
     # For each run of this sweep, by number, its place among those of the row.
     turns: dict[int, int] = field(default_factory=dict)
+    # How much of a good log each of its logs has, as far as that was asked.
+    _reach: dict[tuple[str, Path], int] = field(default_factory=dict)
 
     @property
     def version(self) -> str:
@@ -84,9 +89,28 @@ class Cell:
             for run in self.runs
         ]
 
+    @cached_property
+    def sittings(self) -> dict[int, int]:
+        """The sitting of each run, by number. Runs that older versions stored have none."""
+        path = self.folder / _SITTINGS
+        lines = re.findall(rb"(?m)^(\d+) (\d+)\n", path.read_bytes() if path.exists() else b"")
+        return {int(number): int(sitting) for number, sitting in lines}
+
+    @property
+    def by_sitting(self) -> dict[int, list[Run]]:
+        """The evidence of each sitting, oldest first."""
+        grouped: dict[int, list[Run]] = {}
+        for run in self.runs:
+            grouped.setdefault(self.sittings.get(run.number, 0), []).append(run)
+        return grouped
+
     @property
     def tested(self) -> list[Run]:
-        return [run for run in self.runs if run.outcome.name == "pass" or failures_of(run.outcome)]
+        """The runs that pass or fail. Beside those, one that found no GPU or built no kernel fails too."""
+        runs = self.runs
+        if not any(map(_has_verdict, runs)):
+            return []
+        return [run for run in runs if _has_verdict(run) or broke_down(run)]
 
     @property
     def passes(self) -> list[Run]:
@@ -101,7 +125,7 @@ class Cell:
         """The failures that are no strays, the commonest first."""
         tested = self.tested
         least = max(min(2, len(tested)), STRAY_SHARE * len(tested))
-        return [failure for failure, count in distinct(shown_by(tested)) if count >= least]
+        return [failure for failure, count in distinct(shown_in(tested)) if count >= least]
 
     @property
     def has_failed(self) -> bool:
@@ -112,7 +136,7 @@ class Cell:
                 runs.append(self.reread.get(record.number, record))
             elif isinstance(record, Discarded):
                 runs = [run for run in runs if not record.first <= run.number <= record.last]
-        return any(is_failure(run.outcome) for run in runs)
+        return any(is_failure(run.outcome) for run in runs) or any(map(broke_down, self.tested))
 
     @property
     def got_through(self) -> bool:
@@ -121,7 +145,7 @@ class Cell:
 
     @property
     def can_run(self) -> bool:
-        return not (self.unavailable or self.frozen) and len(self.runs) < _MOST_RUNS
+        return not (self.unavailable or self.frozen) and len(self.runs) - len(self.values) < _MOST_RUNS
 
     @property
     def saw_gpu(self) -> bool:
@@ -149,6 +173,21 @@ class Cell:
         return (
             Visible() if any(run.went_to_the_end and failures_of(run.outcome) for run in self.runs) else judge
         )
+
+    def reach(self, good: Cell) -> int:
+        """Count the lines of a cell that got through which this cell's furthest run printed too."""
+        whole = good.folder / next(
+            r.log for r in good.tested if r.outcome.name == "pass" or r.went_to_the_end
+        )
+        for log in {run.log for run in self.tested if (run.log, whole) not in self._reach}:
+            readable = whole.is_file() and (self.folder / log).is_file()
+            self._reach[log, whole] = reached(self.folder / log, whole) if readable else 0
+        return max(self._reach[run.log, whole] for run in self.tested)
+
+    def note_sitting(self, run: Run, sitting: int) -> None:
+        self.sittings[run.number] = sitting
+        with (self.folder / _SITTINGS).open("a") as file:
+            file.write(f"{run.number} {sitting}\n")
 
     def turn(self, run: Run) -> int:
         """Say when in this sweep a run was made, counting from 1. One of an earlier sweep has 0."""
@@ -181,9 +220,11 @@ class RowHunt:
 
     @staticmethod
     def of(journal: Journal, judge: Judge) -> RowHunt:
+        # Its good end may be an older release, which only shows how far a whole run gets.
+        *_, before, after = (each.version for each in journal.began.plan if not each.untestable)
         good, bad = (
             Cell(planned=journal.planned(end), folder=journal.folder, journal=journal)
-            for end in (journal.began.good, journal.began.bad)
+            for end in (before, after)
         )
         return RowHunt(journal=journal, good=good, bad=bad, judge=judge)
 
@@ -237,6 +278,8 @@ class Row:
     # What stopped it in this sweep.
     error: BisectError | None = None
     new_runs: int = 0
+    # When the present stretch of work began, in nanoseconds. Its runs follow each other without a pause.
+    sitting: int = 0
 
     @property
     def settings(self) -> Settings:
@@ -275,10 +318,16 @@ class Row:
     def note_run(self, cell: Cell, run: Run) -> None:
         self.new_runs += 1
         cell.turns[run.number] = self.new_runs
+        if self.judge.measure:
+            cell.note_sitting(run, self.sitting)
 
     def between(self, before: Cell, after: Cell) -> list[Cell]:
         """List the cells from `before` to `after`, with both."""
         return self.cells[self.cells.index(before) : self.cells.index(after) + 1]
+
+    def last_whole(self, cell: Cell) -> Cell | None:
+        """Find the nearest cell up to this one that got through."""
+        return next((other for other in self.cells[self.cells.index(cell) :: -1] if other.got_through), None)
 
     def good_end(self, cell: Cell) -> Cell | None:
         """Find the nearest older cell that passed. Its warnings are no failure, and it sets the timeout."""
@@ -286,6 +335,16 @@ class Row:
         warned = (h for h in self.departed_hunts if any(run.exit_code == 0 for run in h.bad.runs))
         older = [other for other in (*(h.good for h in warned), *self.cells) if other.order < cell.order]
         return next((other for other in sorted(older, key=lambda c: c.order)[::-1] if other.passes), None)
+
+
+def broke_down(run: Run) -> bool:
+    """Say whether the reproducer was started, and then lacked a GPU, a kernel or the like."""
+    silent = not _has_verdict(run) and run.outcome.name != "skip" and run.outcome.rule != VOID
+    return silent and run.step == "run"
+
+
+def _has_verdict(run: Run) -> bool:
+    return run.outcome.name == "pass" or bool(failures_of(run.outcome))
 
 
 def release_order(rows: Iterable[Row]) -> list[str]:

@@ -106,8 +106,10 @@ def _recall(row: Row, cells: Path, progress: Progress) -> None:
     """Read what earlier sweeps left of the row's cells and hunts, with today's rules."""
     for folder in filter(has_begun, row.folder.glob("*")):
         row.hunts[folder] = hunt = RowHunt.of(Journal.read(folder), row.judge)
-        finished = (folder / run.log for run in hunt.good.runs if run.went_to_the_end)
-        hunt.good.reread = hunt.bad.reread = reread(hunt.journal, next(finished, None), hunt.good.version)
+        good = hunt.journal.began.good
+        runs = (run for run in hunt.journal.in_order() if run.stack.whole and run.stack.release == good)
+        finished = (folder / run.log for run in runs if run.went_to_the_end)
+        hunt.good.reread = hunt.bad.reread = reread(hunt.journal, next(finished, None), good)
     for cell in row.cells:
         if not cell.unavailable and has_begun(cell.folder):
             with cell.writing() as journal:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
@@ -26,6 +25,7 @@ from bisect_rocm.sweep.departed import still_failing
 from bisect_rocm.sweep.failure_sets import failures_in, shared, unlike
 from bisect_rocm.sweep.history import Announcement, History
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt, release_order
+from bisect_rocm.sweep.sittings import is_still_slow, typical_values
 from bisect_rocm.tool_version import __version__
 from bisect_rocm.verdicts.failures import PASS
 
@@ -45,7 +45,7 @@ class CellResult:
     signature: str  # or why it is untestable
     outcomes: dict[str, int]
     intermittent: bool
-    value: float | None  # the median of the metric
+    value: float | None  # the median of the metric in one sitting
     seconds: float
     gpu: str
     issue: str
@@ -140,7 +140,8 @@ class Reading:
     def _add(self, row: Row) -> None:
         results, name, redactor = self.results, row.entry.name, _redactor(row, self._folder)
         issues = _issues(row)
-        cells = {cell: self._cell(row, cell, redactor, issues.get(cell, "")) for cell in row.cells}
+        values, hunts = typical_values(row), row.departed_hunts
+        cells = {c: self._cell(row, c, redactor, issues.get(c, ""), values.get(c)) for c in row.cells}
         for hunt, failures in reversed(list(still_failing(row))):
             was = (*hunt.good.failures, PASS)[0]
             change = OutcomeChange(before=hunt.good, after=hunt.bad, was=was, failures=tuple(failures))
@@ -149,6 +150,8 @@ class Reading:
         for change in (item for item in read(row) if isinstance(item, OutcomeChange)):
             suspects = [cell.version for cell in row.between(change.before, change.after)[1:]]
             if change.is_fix:
+                if change.was.name == "slow" and not any(_is_mended(row, hunt, change) for hunt in hunts):
+                    continue
                 first = suspects[0] if len(suspects) == 1 else None
                 results.fixes.append(
                     Fix(reproducer=name, first_fixed=first, suspects=suspects, before=change.was.name)
@@ -156,7 +159,8 @@ class Reading:
             elif change.can_be_hunted and not is_confirmed(row, change):
                 doubted[change.after] = _why_unconfirmed(row, change)
             else:
-                found = self._add_regression(row, change, hunt_of(row, change), suspects)
+                found = self._add_regression(row, change, hunted := hunt_of(row, change), suspects)
+                hunts += [hunted] if hunted else []
                 doubted.pop(change.after, None)
                 cells[change.after] = replace(
                     cells[change.after],
@@ -182,10 +186,12 @@ class Reading:
         self, row: Row, change: OutcomeChange, hunt: RowHunt | None, suspects: list[str]
     ) -> Regression:
         witness, failures, components = change.after, list(change.failures), []
+        last_good = change.before.version
         reason = "It was not bisected, because one side takes the machine down."
         if hunt and hunt.finding:
             data = report_data(hunt.journal)
             components, reason, suspects = data["components"], data["reason"], list(hunt.finding.suspects)
+            last_good = hunt.finding.last_good or last_good
             # Only what the hunt saw too is confirmed.
             if both := shared(row.judge, failures, hunt.failures):
                 failures = both
@@ -203,11 +209,13 @@ class Reading:
             hunt=hunt.journal.folder.name if hunt else "",
         )
         same = partial(_is_about, row, failures)
-        issue = next((known.issue for known in row.entry.known if known.release in suspects), "")
+        # A suspect that fails in another way was declared for that.
+        own = {c.version for c in row.all_cells if c.failures and c.order <= change.before.order}
+        issue = next((each.issue for each in row.entry.known if each.release in set(suspects) - own), "")
         regression = Regression(
             reproducer=row.entry.name,
             new=not issue and not self._history.has(announcement, same),
-            last_good=change.before.version,
+            last_good=last_good,
             first_bad=suspects[0] if len(suspects) == 1 else None,
             suspects=suspects,
             before=change.was.name,
@@ -226,7 +234,7 @@ class Reading:
         self.finished.append((regression, announcement, same))
         return regression
 
-    def _cell(self, row: Row, cell: Cell, redactor: Redactor, issue: str) -> CellResult:
+    def _cell(self, row: Row, cell: Cell, redactor: Redactor, issue: str, value: float | None) -> CellResult:
         runs, log, signature = cell.runs, "", _safe(redactor, cell.unavailable)
         status, outcome = "untestable" if runs or cell.unavailable else "not_run", ""
         if cell.journal and runs:
@@ -247,7 +255,7 @@ class Reading:
             signature=signature,
             outcomes=dict(Counter(run.outcome.name for run in runs).most_common()),
             intermittent=0 < len(cell.passes) < len(cell.tested),
-            value=median(cell.values) if cell.values else None,
+            value=value,
             seconds=round(sum(run.seconds for run in runs), 3),
             gpu=_safe(redactor, runs[-1].gpu) if runs else "",
             issue=redactor.secrets(issue),
@@ -269,6 +277,13 @@ def _is_about(row: Row, failures: Sequence[Outcome], made: Announcement) -> bool
 
     told = [failure for hunt in filter(told_of, row.hunts.values()) for failure in hunt.failures]
     return not told or bool(shared(row.judge, failures, told))
+
+
+def _is_mended(row: Row, hunt: RowHunt, gain: OutcomeChange) -> bool:
+    """Say whether a metric's gain ends the regression that this hunt found."""
+    if not hunt.finding or not hunt.finding.metric or hunt.bad.order > gain.before.order:
+        return False
+    return is_still_slow(row, hunt, gain.before) and not is_still_slow(row, hunt, gain.after)
 
 
 def _why_unconfirmed(row: Row, change: OutcomeChange) -> str:

@@ -19,8 +19,11 @@ from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.versions.version import Span
 
 
-def play(columns, *, better="", hunts=None, **options):
-    """A column gives an outcome, or a number, for each run. `hunts` gives the status of some pairs' hunts."""
+def play(columns, *, better="", hunts=None, machine=(), **options):
+    """A column gives an outcome, or a number, for each run. `hunts` gives the status of some pairs' hunts.
+
+    `machine` gives a factor for the numbers of each night. One release comes in each.
+    """
     entry = SweepEntry(name="r", options=Options(**options), span=Span(), better=better)
     row, results = Row(entry=entry, folder=Path()), {}
     for number, column in enumerate(columns):
@@ -28,14 +31,19 @@ def play(columns, *, better="", hunts=None, **options):
         row.cells.append(Cell(planned=planned, folder=Path(planned.version), journal=Journal(Path())))
         results[row.cells[-1]] = repeat(column) if isinstance(column, str | int | Outcome) else column
     for count in range(1, len(columns) + 1):
+        row.sitting, speed = count, machine[count - 1] if machine else 1
         while True:
             items = list(read(row, count))
             if step := next((item for item in items if isinstance(item, CellTask)), None):
                 result, journal = next(results[step.cell]), step.cell.journal
-                name, value = (result, None) if isinstance(result, str | Outcome) else ("pass", result)
+                name, value = (
+                    (result, None) if isinstance(result, str | Outcome) else ("pass", result * speed)
+                )
                 stack = Stack(step.cell.version)
                 outcome = name if isinstance(name, Outcome) else Outcome(name, name)
-                journal.append(Run(number=1, stack=stack, stage="release", outcome=outcome, value=value))
+                number = len(journal.records) + 1
+                step.cell.sittings[number] = row.sitting
+                journal.append(Run(number=number, stack=stack, stage="release", outcome=outcome, value=value))
             elif change := next((c for c in items if hunt_folder(row, c) not in row.hunts), None):
                 found = (hunts or {}).get(pair(row, change), "found")
                 finding = Finding(status=found) if isinstance(found, str) else found
@@ -76,6 +84,18 @@ SCENARIOS = {
     "skipped at the end": (["pass", "skip"], []),
     "the newest does not build": (["pass", "build_error", "build_error"], [(0, 1, "build_error")]),
     "it failed to build once": (["pass", once("build_error", "pass")], []),
+    "a kernel that often fails to build": (["pass", cycle(["build_error", "pass"])], [(0, 1, "build_error")]),
+    "often no GPU": (["pass", cycle(["no_gpu", "pass"]), "pass"], [(0, 1, "no_gpu"), (1, 2, "pass")]),
+    "no build, then only in some runs": (
+        ["pass", "build_error", cycle(["build_error", "pass"])],
+        [(0, 1, "build_error")],
+    ),
+    "often no GPU in any release": ([cycle(["no_gpu", "pass"]), cycle(["no_gpu", "pass"])], []),
+    "often skipped": (["pass", cycle(["skip", "pass"])], []),
+    "a failure comes out from behind another": (
+        ["pass", "nan", "abort", "nan"],
+        [(0, 1, "nan"), (1, 2, "abort")],
+    ),
 }
 
 
@@ -114,7 +134,7 @@ def test_only_the_two_sides_of_a_change_are_repeated():
 def test_a_stray_that_tested_nothing_does_not_count_against_a_release_that_passes():
     row, changes = play([once("environment", "pass"), "environment"])
     assert changes == [(0, 1, "environment")]
-    assert len(row.cells[0].runs) == 1 + len(play(["pass", "environment"])[0].cells[0].runs)
+    assert not row.cells[0].failures
 
 
 def test_match_any_sees_no_change_between_failures():
@@ -152,6 +172,24 @@ def test_the_hunt_has_the_last_word(columns, hunts, expected):
 )
 def test_metrics(columns, better, expected):
     assert play(columns, better=better, metric="x")[1] == expected
+
+
+SPEEDS = {
+    "a busy night before a regression": ([100, 100, 80], [1, 0.7, 1], [(1, 2, "slow")]),
+    "a busy night as slow as the regression": ([100, 100, 70], [1, 0.7, 1], [(1, 2, "slow")]),
+    "a fast night": ([100] * 3, [1, 1.3, 1], []),
+    "a fast night that hides a regression": ([100, 80, 80], [1, 1.25, 1], [(0, 1, "slow")]),
+    "a slower machine": ([100] * 3, [1, 0.7, 0.7], []),
+    "a faster machine is no fix": ([100, 80, 80], [1, 1, 1.25], [(0, 1, "slow")]),
+    "a fix on a busy night": ([100, 80, 100], [1, 1, 0.8], [(0, 1, "slow"), (1, 2, "pass")]),
+    "small losses add up": ([100, 98, 96, 94, 93], [1, 1, 1.2, 1, 1], [(0, 3, "slow")]),
+    "small changes cancel out": ([100, 96, 100], [1, 1, 0.8], []),
+}
+
+
+@pytest.mark.parametrize(("columns", "machine", "expected"), SPEEDS.values(), ids=SPEEDS)
+def test_the_speed_of_a_night_is_not_laid_on_a_release(columns, machine, expected):
+    assert play(columns, better="higher", metric="x", machine=machine)[1] == expected
 
 
 @pytest.mark.parametrize(("levels", "alarms"), [((100, 150), 1), ((148, 150), 0), ((150, 100), 0)])

@@ -31,7 +31,8 @@ def night(sweep, down):
 
     def run(body, index, code, **keys):
         up = f"up() {{ [ ! -e {down} ]; }}"
-        script = sweep.script("a", f"N=${{V#1.}}\n{up}\n{SUITE}\n{body}", known=keys.pop("known", []))
+        own = {key: keys.pop(key) for key in ("known", "better") if key in keys}
+        script = sweep.script("a", f"N=${{V#1.}}\n{up}\n{SUITE}\n{body}", **own)
         sweep.installs(*(f"1.{n}" for n in index if not (sweep.folder / f"1.{n}").exists()))
         where = {"source": "dir", "release": {f"1.{n}": f"1.{n}" for n in index}, "no_components": True}
         usual = {"releases": {"from": "1.1"}, "deterministic": True, "on_regression": "echo >>told"}
@@ -149,14 +150,6 @@ def test_an_outage_may_begin_and_end_at_any_run(sweep, night, down, first, last,
     assert alarms(sweep) == broken
 
 
-def test_an_outage_on_the_first_night_is_no_fix_on_the_second(sweep, night, down):
-    down.touch()
-    night(f"up || {REFUSED}", [1, 2], 0)
-    down.unlink()
-    night(f"up || {REFUSED}", [1, 2, 3], 0)
-    assert (sweep.cells("a"), sweep.data["fixes"]) == (["pass"] * 3, [])
-
-
 BROKEN = "[ $N -ge 3 -a $N -le 6 ]"
 
 
@@ -240,3 +233,107 @@ def test_another_failure_at_an_announced_release_is_new_whatever_the_rules(sweep
     night(f"[ $N = 1 ] || {ABORT}", [1, 2], 1)
     as_older_rules_stored_it(sweep)
     assert night(f"[ $N = 1 ] || {REFUSED}", [1, 2], 1) == [("1.2.0", True)]
+
+
+def speeds(down, *rates):
+    """A script whose rate is that of its release, times the machine's speed in per cent."""
+    return f"set -- {' '.join(map(str, rates))}; shift $((N-1)); echo rate $(($1 * $(cat {down}) / 100))"
+
+
+RATE = {"metric": r"rate (\d+)", "better": "higher"}
+# The releases' rates, the machine's speed in each night, and the suspects of regressions and of fixes.
+SPEEDS = {
+    "a busy night before a regression": ([1000, 1000, 800], [100, 70, 100], [[3]], []),
+    "a part of a fix, then the rest": ([1000, 500, 600, 1000], [100, 100, 100, 60], [[2]], [[4]]),
+    "a gain with no loss before it": ([1000, 1500], [100] * 2, [], []),
+    "small losses add up": ([1000, 960, 920], [100, 120, 100], [[2, 3]], []),
+}
+
+
+@pytest.mark.parametrize(("rates", "machine", "regressions", "fixes"), SPEEDS.values(), ids=SPEEDS)
+def test_the_speed_of_a_night_is_not_laid_on_a_release(
+    sweep, night, down, rates, machine, regressions, fixes
+):
+    for count, speed in enumerate(machine, 1):
+        down.write_text(str(speed))
+        night(speeds(down, *rates), range(1, count + 1), None, **RATE)
+    for name, expected in (("regressions", regressions), ("fixes", fixes)):
+        assert [each["suspects"] for each in sweep.data[name]] == [[f"1.{n}.0" for n in e] for e in expected]
+    assert (sweep.data["unconfirmed"], alarms(sweep), hunts(sweep)) == ([], *[len(regressions)] * 2)
+    if machine[0] == machine[-1]:
+        assert sweep.cells("a", "value") == rates
+    night(speeds(down, *rates), range(1, count + 1), 0, **RATE)
+    assert sweep.data["runs"] == 0
+
+
+def test_a_slowdown_outlasts_its_nightlies_on_a_faster_machine(night, down):
+    for index, speed, new in (([1, 2], 100, True), ([2, 3], 150, False)):
+        down.write_text(str(speed))
+        assert night(speeds(down, 1000, 800, 800), index, int(new), **RATE) == [("1.2.0", new)]
+
+
+def stages(early, late):
+    """A script that fails at its start in the releases `early`, and in its middle in those of `late`."""
+    return (
+        f"echo start; case $N in {early}) {ABORT};; esac; echo init ok\n"
+        f"case $N in {late}) echo gemm FAILED; exit 1;; esac; echo gemm ok; echo done"
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "keys", "expected"),
+    [
+        (stages("3", "2|3|4"), {"deterministic": False}, [(["1.2.0"], "error"), (["1.3.0"], "abort")]),
+        (
+            stages("2|4", "3"),
+            {"known": [{"release": "1.2", "issue": ISSUE}]},
+            [(["1.2.0"], "abort"), (["1.2.0", "1.3.0"], "error"), (["1.4.0"], "abort")],
+        ),
+        (
+            stages("9", "2|3|4"),
+            {"build": 'test "$(cat $ROCM_PATH/bin/version)" != 1.4'},
+            [(["1.2.0"], "error"), (["1.4.0"], "build_error")],
+        ),
+    ],
+    ids=["an earlier crash", "a later failure, then a relapse", "a failed build"],
+)
+def test_a_standing_failure_hides_no_new_one_and_is_not_new_again(sweep, night, body, keys, expected):
+    for index in ([1, 2, 3, 4], [2, 3, 4], [3, 4]):
+        night(body, index, None, **keys)
+        listed = [(found["suspects"], found["after"]) for found in sweep.data["regressions"]]
+        assert (sorted(listed), sweep.data["unconfirmed"]) == (expected, [])
+    assert len(expected) == alarms(sweep) + len(keys.get("known", []))
+
+
+def test_a_kernel_that_fails_to_compile_in_some_runs_is_a_regression(sweep, night, down):
+    fails = "{ echo 'MIOpen Error: Code object build failed'; exit 1; }"
+    body = f"[ $N = 1 ] && exit; echo >>{down}; [ $(($(wc -l <{down}) % 3)) = 0 ] || {fails}"
+    assert night(body, [1, 2], 1, deterministic=False) == [("1.2.0", True)]
+    assert (sweep.cells("a"), sweep.cells("a", "intermittent")) == (["pass", "build_error"], [False, True])
+
+
+@pytest.mark.parametrize(
+    ("body", "keys", "outcomes"),
+    [
+        (f"up || {REFUSED}", {}, ["pass"] * 4),
+        (f"up || {REFUSED}; [ $N -lt 3 ] || {ABORT}", {"deterministic": False}, ["pass"] * 2 + ["abort"] * 2),
+        (f"up || {REFUSED}; [ $N = 1 ] || {ABORT}", {}, ["pass"] + ["abort"] * 3),
+        ("true", {"setup": "test ! -e DOWN"}, ["pass"] * 4),
+    ],
+    ids=["healthy", "a bug in the last release", "a bug in most releases", "setup"],
+)
+def test_an_outage_on_the_first_night_leaves_no_trace(sweep, night, down, body, keys, outcomes):
+    keys = {key: v.replace("DOWN", str(down)) if isinstance(v, str) else v for key, v in keys.items()}
+    down.touch()
+    night(body, [1, 2, 3], 0, **keys)
+    down.unlink()
+    found = night(body, [1, 2, 3, 4], int("abort" in outcomes), **keys)
+    assert found == [(f"1.{outcomes.count('pass') + 1}.0", True)] * ("abort" in outcomes)
+    assert [list(each) for each in sweep.cells("a", "outcomes")] == [[each] for each in outcomes]
+    assert sweep.data["fixes"] == sweep.data["unconfirmed"] == []
+
+
+def test_a_failure_of_every_old_release_is_not_taken_for_an_outage(sweep, night):
+    for index in ([1, 2, 3], [1, 2, 3, 4]):
+        night(f"[ $N = 4 ] || {ABORT}", index, 0)
+    assert ([fix["first_fixed"] for fix in sweep.data["fixes"]], sweep.data["runs"]) == (["1.4.0"], 2)
