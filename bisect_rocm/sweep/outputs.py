@@ -7,10 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template, select_autoescape
 
 from bisect_rocm.report.markdown import LIMIT, table_cell
 from bisect_rocm.report.text import clip, listing, noun, plain, span
@@ -100,7 +101,8 @@ def _notes(results: Results) -> list[tuple[str, str, str]]:
     ]
 
 
-def _render(name: str, results: Results) -> str:
+@cache
+def _template(name: str) -> Template:
     environment = Environment(
         loader=ChoiceLoader([PackageLoader("bisect_rocm.sweep"), PackageLoader("bisect_rocm.report")]),
         autoescape=select_autoescape(("html.j2",)),
@@ -111,7 +113,11 @@ def _render(name: str, results: Results) -> str:
     )
     environment.filters |= {"standing": _standing, "sentence": _sentence, "counts": _counts}
     environment.filters["cell"] = lambda text: table_cell(clip(text, 300))
-    page = environment.get_template(name).render(
+    return environment.get_template(name)
+
+
+def _render(name: str, results: Results) -> str:
+    page = _template(name).render(
         r=results,
         headline=_headline(results),
         regressions=_newest_first(results),
