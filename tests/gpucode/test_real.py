@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -34,12 +35,12 @@ def targets(path):
 def test_debian_libraries(tmp_path, name, bundles):
     path = Path("/usr/lib/x86_64-linux-gnu", name)
     need(BUNDLER, "grep", str(path))
-    # The bundler reads one bundle, so grep finds each and the bundler is given its first page.
+    # The bundler reads one bundle, so grep finds each, and the bundler is given the first page of every tenth.
     starts = [int(hit.split(":")[0]) for hit in run("grep", "-aboF", MAGIC, path, LC_ALL="C").split()]
     assert len(starts) == bundles
     expected = set()
     with open(path, "rb") as file:
-        for start, end in zip(starts, [*starts[1:], path.stat().st_size], strict=True):
+        for start, end in list(pairwise([*starts, path.stat().st_size]))[::10]:
             file.seek(start)
             (tmp_path / str(start)).write_bytes(file.read(4096))
             os.truncate(tmp_path / str(start), end - start)

@@ -62,8 +62,8 @@ def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, outside_env
     if origin == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, PROJECT], check=True, env=outside_env)
         source = next(tmp_path.glob("*.whl"))
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    subprocess.run([tmp_path / "venv/bin/pip", "--quiet", "install", source], check=True, env=outside_env)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    subprocess.run([*pip, "--python", tmp_path / "venv", "install", source], check=True, env=outside_env)
     done = subprocess.run(
         [tmp_path / "venv/bin/bisect-rocm", "demo"], cwd=tmp_path, capture_output=True, text=True
     )

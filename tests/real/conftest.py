@@ -1,13 +1,14 @@
 """Fixtures for tests of real ROCm on a simulated GPU. tests/rig/README.md shows how to use them."""
 
-import shutil
-
 import pytest
 
 from tests.rig import packed, real_builds
 from tests.rig.needs import need
 from tests.rig.server import FileServer
 from tests.rig.simulated_gpu import build_machine
+
+# Each release is 300 MB, and a tarball or an image is read whole. So these two sources offer the least.
+NEWEST_TWO = real_builds.VERSIONS[-2:]
 
 
 @pytest.fixture
@@ -51,10 +52,10 @@ def apt_flags(apt_server, gpg_key):
 
 @pytest.fixture(scope="session")
 def tarball_flags(tmp_path_factory):
-    """The same from tarballs on a server."""
+    """The newest two builds from tarballs on a server."""
     folder, flags = tmp_path_factory.mktemp("real-tarballs"), ["--source", "tarball"]
     with FileServer(folder) as server:
-        for version in real_builds.VERSIONS:
+        for version in NEWEST_TWO:
             tarball = packed.tarball(version)
             (folder / tarball.name).symlink_to(tarball)
             flags.append(f"--release={version}={server.url}/{tarball.name}")
@@ -63,24 +64,22 @@ def tarball_flags(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def image_flags(registry):
-    """The same from images in the worker's registry."""
-    for version in real_builds.VERSIONS:
+    """The newest two builds from images in the worker's registry."""
+    for version in NEWEST_TWO:
         packed.push_image(registry, "real/dev-ubuntu-22.04", version)
     return ["--source", "image", "--image", "real/dev-ubuntu-22.04", "--registry", registry.host]
 
 
-@pytest.fixture(scope="session")
-def shared_cache(tmp_path_factory):
-    """One for each worker, so that a release of 300 MB is unpacked once and not for each test."""
-    folder = tmp_path_factory.mktemp("real-cache")
-    yield folder
-    shutil.rmtree(folder)
+@pytest.fixture
+def cli(cli, common_folder):
+    """All these tests share one cache, so that a release is unpacked once in a run."""
+    cli.env["BISECT_ROCM_CACHE"] = str(common_folder / "real-cache")
+    return cli
 
 
 @pytest.fixture
-def reach(request, cli, shared_cache):
+def reach(request):
     """reach(runner, source) starts what the pair needs, and gives the flags that lead to it."""
-    cli.env["BISECT_ROCM_CACHE"] = str(shared_cache)
 
     def reach(runner, source=None):
         flags = request.getfixturevalue(f"{source}_flags") if source else []

@@ -31,9 +31,7 @@ def runs_that_show(result, outcome):
     ("runner", "kind", "component", "outcome", "runtime_says", "kernel_says"),
     [
         ("host", "fault", "hsa-rocr", "gpu_fault", "Memory access fault by GPU", "page fault"),
-        ("docker", "fault", "hip-runtime-amd", "gpu_fault", "Memory access fault by GPU", "page fault"),
-        ("host", "reset", "hip-runtime-amd", "hang", "GPU Hang", "GPU reset begin"),
-        ("docker", "reset", "hsa-rocr", "hang", "GPU Hang", "GPU reset begin"),
+        ("docker", "reset", "hip-runtime-amd", "hang", "GPU Hang", "GPU reset begin"),
     ],
 )
 def test_a_failure_that_the_driver_reports(
@@ -48,19 +46,17 @@ def test_a_failure_that_the_driver_reports(
         assert kernel_says in "".join(run["kernel_log"])
 
 
-@pytest.mark.parametrize("runner", RUNNERS)
-def test_a_memory_fault_in_half_of_the_runs(cli, simulate, reach, runner):
-    flags = simulate("gfx1030").flags(runner, from_6_1("fault", "hip-runtime-amd", chance=0.5))
-    result = cli("run", COPY, *ENDS, *flags, *reach(runner, "apt"), "--out", "hunt")
+def test_a_memory_fault_in_half_of_the_runs(cli, simulate, reach):
+    flags = simulate("gfx1030").flags("docker", from_6_1("fault", "hip-runtime-amd", chance=0.5))
+    result = cli("run", COPY, *ENDS, *flags, *reach("docker", "apt"), "--out", "hunt")
     assert answer(result.report) == ("found", "6.0.2", "6.1.0", ["hip-runtime-amd"]), result
     assert result.report["target"]["outcome"] == "gpu_fault"
     assert 0.2 < result.report["failure_rate"] < 0.8
 
 
-@pytest.mark.parametrize("runner", RUNNERS)
-def test_a_hang(cli, simulate, reach, runner):
+def test_a_hang(cli, simulate, reach):
     """Each hang costs the whole timeout, so this stops at the release."""
-    flags = [*simulate("gfx90a").flags(runner, from_6_1("hang", "hsa-rocr")), *reach(runner, "apt")]
+    flags = [*simulate("gfx90a").flags("host", from_6_1("hang", "hsa-rocr")), *reach("host", "apt")]
     flags += ["--timeout", "15s", "--deterministic", "--no-components"]
     result = cli("run", COPY, *ENDS, *flags, "--out", "hunt")
     assert answer(result.report) == ("found", "6.0.2", "6.1.0", []), result

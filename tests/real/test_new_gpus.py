@@ -29,9 +29,9 @@ def test_gfx1201_through_docker_from_apt(cli, simulate, reach):
     [
         ("host", "apt", "gfx1151", "5.2.3"),
         ("host", "dir", "gfx1201", "5.2.3"),
-        ("host", "tarball", "gfx1151", "6.0.2"),
+        ("host", "tarball", "gfx1201", "6.1.0"),
         ("docker", "dir", "gfx1151", "6.0.2"),
-        ("docker", "image", "gfx1151", "5.2.3"),
+        ("docker", "image", "gfx1201", "6.1.0"),
         ("docker", "tarball", "gfx1201", "6.1.0"),
         ("apptainer", "apt", "gfx1201", "6.1.0"),
     ],

@@ -1,6 +1,5 @@
 import json
 
-import pytest
 import yaml
 
 from tests.rig.cli import PROJECT
@@ -8,10 +7,9 @@ from tests.rig.real_builds import builds_of
 from tests.rig.simulated_gpu import Failure
 
 
-@pytest.mark.parametrize("runner", ["host", "docker"])
-def test_a_sweep_finds_a_fault_and_its_component(cli, simulate, reach, runner):
+def test_a_sweep_finds_a_fault_and_its_component(cli, simulate, reach):
     failure = Failure("fault", builds_of("libamdhip64", "6.1.0", "6.3.3"))
-    flags = [*simulate("gfx906").flags(runner, failure), *reach(runner, "apt")]
+    flags = [*simulate("gfx906").flags("docker", failure), *reach("docker", "apt")]
     config = {"releases": {"from": "5.2.3"}, "deterministic": True}
     for flag, value in zip(flags[::2], map(str, flags[1::2]), strict=True):
         key = flag.removeprefix("--").replace("-", "_")

@@ -39,7 +39,7 @@ def folder_layer(folder, *names):
     """These entries of a folder as a compressed layer, and its diff id."""
     options = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner"]
     data = subprocess.check_output(["tar", "-C", folder, *options, "-c", *names])
-    return gzip.compress(data, compresslevel=1, mtime=0), _digest(data)
+    return gzip.compress(data, compresslevel=0, mtime=0), _digest(data)  # on loopback, size costs nothing
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Each form of each release is packed when it is first asked for, and kept between
 import inspect
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 from bisect_rocm.demo.publish import directory_of, prefix_of
@@ -81,7 +82,7 @@ def _build_debs(version, folder):
             text = "".join(f"{field}: {value}\n" for field, value in control.items() if value)
             _parent_made(root / "DEBIAN/control").write_text(text)
             file = _parent_made(folder / f"pool/main/{name[0]}/{name}/{name}_{control['Version']}_amd64.deb")
-            _run("dpkg-deb", "--root-owner-group", "-Zgzip", "-z1", "--build", root, file)
+            _run("dpkg-deb", "--root-owner-group", "-Zzstd", "-z1", "--build", root, file)
     (folder / "Packages").write_bytes(_run("apt-ftparchive", "packages", "pool", cwd=folder))
 
 
@@ -91,7 +92,8 @@ def _unpack_debs(version, folder):
 
 
 def _build_tarball(version, folder):
-    _run("tar", "-C", tree(version), "-I", "gzip -1", "-cf", folder / f"rocm-{version}.tar.gz", ".")
+    with tarfile.open(folder / f"rocm-{version}.tar.gz", "w:gz", compresslevel=0) as tar:
+        tar.add(tree(version), ".")
 
 
 def _build_layer(version, folder):

@@ -23,6 +23,8 @@ _COMMAND = [
     "--customize-hook=" + _DOWNLOAD.format("numa", "libnuma1"),
     "--customize-hook=" + _DOWNLOAD.format("runtime", "libelf1 libdrm-amdgpu1 kmod"),
     "--customize-hook=" + _DOWNLOAD.format("cc", "tcc libc6-dev"),
+    # A third of the whole, and of no use once usrmerge is installed. perl-base stays.
+    '--customize-hook=cd "$1/usr" && rm -r share/perl lib/*/perl lib/*/libperl.so*',
     "bookworm",
     "base.tar",
 ]
@@ -41,5 +43,5 @@ def _bootstrap(folder):
         (folder / "status").write_bytes(tar.extractfile("./var/lib/dpkg/status").read())
     data = (folder / "base.tar").read_bytes()
     (folder / "base.tar").unlink()
-    (folder / "base.tar.gz").write_bytes(gzip.compress(data, compresslevel=1, mtime=0))
+    (folder / "base.tar.gz").write_bytes(gzip.compress(data, compresslevel=0, mtime=0))
     (folder / "diff_id").write_text(f"sha256:{hashlib.sha256(data).hexdigest()}")
