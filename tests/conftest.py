@@ -4,16 +4,21 @@ import gc
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from bisect_rocm.demo import STORY, file_kinds, story_packages, write_repository
 from bisect_rocm.demo import publish as publishing
-from tests.rig import compiled_once, daemons, guard
+from bisect_rocm.sources.folder import folder_source
+from tests.rig import compiled_once, daemons, guard, host_packages
 from tests.rig.cli import Cli
 from tests.rig.hunts import PATH, Hunter
 from tests.rig.images import Registry
 from tests.rig.needs import need, need_root, only_in_ci
+from tests.rig.quick_python import put_python
 from tests.rig.rootfs import base_files
 from tests.rig.server import FileServer
 
@@ -25,17 +30,18 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.engine)
 
 
-def pytest_configure():
+def pytest_configure(config):
     gc.set_threshold(20_000)  # with the default, collecting garbage takes a fifteenth of the time
+    if not hasattr(config, "workerinput"):
+        folder = TemporaryDirectory(prefix="bisect-rocm-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ[compiled_once.VARIABLE] = folder.name
 
 
 @pytest.fixture(scope="session")
-def common_folder(tmp_path_factory):
-    """A folder that all workers of this run share."""
-    own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "common"
-    folder.mkdir(exist_ok=True)
-    return folder
+def common_folder():
+    """A folder that all workers share, and that goes when the run ends."""
+    return Path(os.environ[compiled_once.VARIABLE])
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,8 +54,7 @@ def trap(tmp_path_factory, common_folder):
             "DOCKER_CONFIG": str(folder),
             "BISECT_ROCM_CACHE": str(folder / "cache"),
             "BISECT_ROCM_BACKOFF": "0.01",
-            "PATH": f"{compiled_once.put_cc(common_folder)}{os.pathsep}{PATH}",
-            compiled_once.VARIABLE: str(common_folder),
+            "PATH": f"{put_python(common_folder)}:{compiled_once.put_cc(common_folder)}:{PATH}",
         }
         for name, value in variables.items():
             patch.setenv(name, value)
@@ -66,8 +71,8 @@ def stay_on_loopback(trap):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def build_each_package_once(trap):
-    """Most scenarios share most of their packages."""
+def spare_repeated_work(trap):
+    """Most scenarios share most of their packages, and many a signed index."""
     built, build = {}, publishing.deb
 
     def remembered(package):
@@ -78,14 +83,16 @@ def build_each_package_once(trap):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(publishing, "deb", remembered)
         patch.setattr(file_kinds, "_compile", compiled_once.stand_in)
+        patch.setattr(publishing.Key, "sign", cache(publishing.Key.sign))
+        patch.setattr(folder_source, "dpkg_packages", host_packages.dpkg_packages)
         yield
 
 
 @pytest.fixture
 def outside_env():
-    """The untouched environment, for a test that installs packages."""
+    """The environment without the guard, for a test that installs packages."""
     only_in_ci("it installs packages from the network")
-    return dict(guard.OUTSIDE)
+    return guard.OUTSIDE | {"PIP_COMPILE": "0"}  # most of what is installed is never imported
 
 
 @pytest.fixture

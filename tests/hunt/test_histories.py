@@ -7,6 +7,7 @@ $n is that of the runtime, and $k counts the hunt's runs. The releases are 5.0.0
 import pytest
 
 from bisect_rocm import BisectError, load_report
+from tests.rig.bare_runs import bare_runs
 
 LIBRARIES = {"n": "libamdhip64.so.5", "blas": "librocblas.so.4", "sparse": "librocsparse.so.1"}
 NAN = "{ echo 'loss: nan'; exit 0; }"
@@ -16,7 +17,9 @@ DOWN = "{ echo 'requests.exceptions.HTTPError: 503 Server Error'; exit 1; }"
 
 
 @pytest.fixture
-def play(hunt, tmp_path):
+def play(hunt, tmp_path, monkeypatch):
+    bare_runs(monkeypatch, "play.sh")
+
     def play(script, places=range(8), **options):
         trees = {f"5.{place}.0": tmp_path / f"release-{place}" for place in places}
         for place, tree in zip(places, trees.values(), strict=True):
@@ -24,7 +27,7 @@ def play(hunt, tmp_path):
             for library in LIBRARIES.values():
                 (tree / "lib" / library).write_text(f"{place}\n")
         head = [f"read {name} <$ROCM_PATH/lib/{library}" for name, library in LIBRARIES.items()]
-        head += [f"echo >>{tmp_path}/runs; k=$(wc -l <{tmp_path}/runs)"]
+        head += [f"echo >>{tmp_path}/runs; mapfile runs <{tmp_path}/runs; k=${{#runs[@]}}"]
         reproducer = hunt.script("play.sh", "\n".join(("#!/bin/bash", *head, script, "exit 0")))
         options = {"good": "5.0", "bad": list(trees)[-1], "source": "dir", "release": trees} | options
         report = hunt(reproducer=reproducer, **options)

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from bisect_rocm.demo import file_kinds
 
-VARIABLE = "BISECT_ROCM_TESTS_COMPILED"  # the folder that holds what was compiled
+VARIABLE = "BISECT_ROCM_TESTS_FOLDER"  # names the folder that the workers share
 
 afresh = file_kinds._compile.__wrapped__
 
