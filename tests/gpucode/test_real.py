@@ -35,7 +35,7 @@ def targets(path):
 def test_debian_libraries(tmp_path, name, bundles):
     path = Path("/usr/lib/x86_64-linux-gnu", name)
     need(BUNDLER, "grep", str(path))
-    # The bundler reads one bundle, so grep finds each, and the bundler is given the first page of every tenth.
+    # The bundler reads one bundle, so grep finds each, and it is given the first page of every tenth.
     starts = [int(hit.split(":")[0]) for hit in run("grep", "-aboF", MAGIC, path, LC_ALL="C").split()]
     assert len(starts) == bundles
     expected = set()
