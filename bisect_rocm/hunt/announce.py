@@ -13,7 +13,7 @@ _ROWS = 60
 
 
 def announce_plan(began: Began, progress: Progress) -> None:
-    plan = began.up_to_bad if began.steps_back else began.plan
+    plan = [each for each in began.up_to_bad if each.source] if began.steps_back else began.plan
     gpus = ", ".join(f"{gpu['name']} ({gpu['gfx']})" for gpu in began.machine.get("gpus", ())) or "no GPU"
     goal = "the fix" if began.seeks_fix else "the first bad release"
     progress.say(f"Plan: {goal} among {show_count(len(plan), 'release')}; {began.runner} runner, {gpus}")

@@ -33,7 +33,7 @@ def if_no_test_ran(log: Path, exit_code: int | None, seen: Outcome) -> Outcome |
     if lacks_pytest and exit_code:
         said, hint = "the stack has no pytest", "Install it with --setup 'python3 -m pip install pytest'."
     elif exit_code in (0, _NOTHING_COLLECTED) and any("skipped" in each for each in summaries):
-        name, said, hint = "skip", "pytest skipped every test", "To see why, end the command with: -- -rs"
+        name, said, hint = "skip", "pytest skipped every test", "To see why, end the command with `-- -rs`."
     elif exit_code == _USAGE_ERROR and refusal and "not found" not in refusal:
         said = f"pytest refused to start: {refusal.rpartition('rror: ')[2]}"
         hint = "Correct its arguments, or install the plugin that it needs with --setup."

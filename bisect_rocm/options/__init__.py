@@ -76,6 +76,10 @@ class Options:
     out: str | None = None
 
     @property
+    def trusts_each_run(self) -> bool:
+        return self.deterministic or self.ask
+
+    @property
     def required_output(self) -> tuple[str, ...]:
         """The patterns that the output of a pass must match."""
         return (*self.good_pattern, self.until) if self.until else self.good_pattern

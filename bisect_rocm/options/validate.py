@@ -52,7 +52,7 @@ def validate(options: Options) -> OptionValues:
     check_patterns((*options.bad_pattern, *options.good_pattern, *regex))
     _check_symptom(options)
     return OptionValues(
-        settings=Settings(options.confidence, options.deterministic or options.ask),
+        settings=Settings(options.confidence, options.trusts_each_run),
         env=dict(map(_variable, options.env)),
         mounts=tuple(map(_mount, options.mount)),
         timeout=None if options.timeout is None else parse_duration(options.timeout, "--timeout"),

@@ -14,6 +14,7 @@ from bisect_rocm.options import Options, file_and_tests
 from bisect_rocm.reproducer.imports import imported_modules
 from bisect_rocm.reproducer.pytest_files import config_in
 from bisect_rocm.reproducer.snapshot import (
+    FRAMEWORKS,
     SOURCE_SUFFIXES,
     commands_of,
     is_code,
@@ -22,8 +23,6 @@ from bisect_rocm.reproducer.snapshot import (
     text_of,
 )
 
-# vLLM imports torch, so it comes first.
-_FRAMEWORKS = ("vllm", "torch", "tensorflow", "jax")
 _LINKED = {
     **{name: name for name in ("rocblas", "hipblas", "hipblaslt", "rocsparse", "hipsparse", "rocsolver")},
     **{name: name for name in ("hipsolver", "rocfft", "hipfft", "rocrand", "hiprand", "rccl")},
@@ -55,7 +54,7 @@ def describe_reproducer(options: Options, files: dict[str, Path]) -> Reproducer:
     return Reproducer(
         name=name,
         kind=kind,
-        framework=next((each for each in _FRAMEWORKS if each in imported), None),
+        framework=next((each for each in FRAMEWORKS if each in imported), None),
         command=command,
         build=build,
         mentions=_mentions(everything),

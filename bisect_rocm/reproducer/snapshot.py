@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
@@ -28,6 +28,8 @@ _NEIGHBOUR_LIMIT = 100 * 10**6
 _READ_LIMIT = 4 * 10**6
 
 SOURCE_SUFFIXES = (".hip", ".cpp", ".cu", ".cc", ".cxx")
+# vLLM imports torch, so it comes first.
+FRAMEWORKS = ("vllm", "torch", "tensorflow", "jax")
 _CODE = (".py", ".sh", ".bash", ".c", ".h", ".hpp", ".cuh", ".cmake", *SOURCE_SUFFIXES)
 _CLUTTER = (".git", "__pycache__")
 
@@ -41,7 +43,7 @@ def gather(options: Options) -> dict[str, Path]:
         )
     path, commands = path_of(options), " ".join(filter(None, commands_of(options)))
     if not options.reproducer:
-        files = _named_in([commands], Path.cwd(), [Path.cwd()])
+        files = _named_in([commands], Path.cwd(), Path.cwd().iterdir())
     elif root := pytest_root(options):
         files = _for_pytest(path.resolve(), root, commands)
     elif path.is_dir():
@@ -52,7 +54,7 @@ def gather(options: Options) -> dict[str, Path]:
         files = dict(_walk(path, path))
     elif path.is_file():
         folder = path.resolve().parent
-        files = _named_in([text_of(path), commands], folder, [folder]) | {path.name: path.resolve()}
+        files = _named_in([text_of(path), commands], folder, folder.iterdir()) | {path.name: path.resolve()}
     else:
         raise UsageError(f"The reproducer {path} does not exist. Name a script, a source file or a folder.")
     if _size(files) > SIZE_LIMIT:
@@ -112,15 +114,18 @@ def _for_pytest(file: Path, root: Path, commands: str) -> dict[str, Path]:
     code, config = [*read_along(file, root), file], config_in(root)
     # `testpaths` would bring in every other test, and their imports would decide the framework.
     settings = re.sub(r"(?m)^testpaths.*", "", config[1]) if config else ""
-    files = _named_in([*map(text_of, code), commands, settings], root, folders_down_to(file, root))
+    near = [path for folder in folders_down_to(file, root) for path in folder.iterdir()]
+    # In a framework's own checkout, its unbuilt source would hide the stack's build of it.
+    near = [path for path in near if path.parent != root or path.name not in FRAMEWORKS]
+    files = _named_in([*map(text_of, code), commands, settings], root, near)
     own = [*code, root / config[0]] if config else code
     return files | {str(each.relative_to(root)): each.resolve() for each in own}
 
 
-def _named_in(texts: list[str], root: Path, folders: list[Path]) -> dict[str, Path]:
-    """Find what these texts name in the folders, and what that names in turn. A folder may be a home."""
+def _named_in(texts: list[str], root: Path, near: Iterable[Path]) -> dict[str, Path]:
+    """Pick the paths that these texts name, and those that they name in turn. The rest may be a home."""
     files: dict[str, Path] = {}
-    waiting = [path for folder in folders for path in folder.iterdir() if os.path.exists(path)]
+    waiting = list(filter(os.path.exists, near))
     while texts:
         text = texts.pop()
         words = set(re.findall(r"\w+", text))

@@ -110,7 +110,7 @@ def new_failures(journal: Journal, runs: Sequence[Run]) -> list[Outcome]:
 
 def _rules_out_the_rest(journal: Journal, finding: Finding, mix: Stack, runs: Sequence[Run]) -> bool:
     """Say whether these clean runs are enough for the failures whose culprits the mix keeps."""
-    settings = Settings(journal.began.options.confidence, journal.began.options.deterministic)
+    settings = Settings(journal.began.options.confidence, journal.began.options.trusts_each_run)
     for onset in _left_in(journal, finding, mix.swapped):
         failing = Visible(target=onset.failure.failures).count(_runs_of(journal, onset.bad))
         if failing.failures and fails_like(Tally(passes=len(runs)), failing, settings) is None:

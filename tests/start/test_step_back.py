@@ -64,7 +64,9 @@ def test_a_release_that_passes_once_by_luck_is_not_the_good_end(installs, tmp_pa
     by_turns = (
         f"echo >>{tmp_path}/$n; [ $n -lt 3 ] || [ $(($(wc -l <{tmp_path}/$n) % 2)) = 1 ] || kill -ABRT $$"
     )
-    assert installs(by_turns, good=None, deterministic=False)["first_bad"] == "5.3.0"
+    assert (
+        installs(by_turns, good=None, bad="5.4", deterministic=False, confidence=0.95)["first_bad"] == "5.3.0"
+    )
 
 
 def test_no_release_passes(installs):

@@ -81,10 +81,12 @@ def test_a_node_id_that_selects_nothing_is_no_pass(installs, tmp_path):
     assert report["status"] == "inconclusive" and "no test was selected" in report["reason"]
 
 
-def test_a_conftest_decides_the_framework(tmp_path):
+def test_the_framework_is_the_stacks_even_in_its_own_checkout(tmp_path):
+    write(tmp_path, {"torch/__init__.py": ""})
     write(tmp_path, {"tests/conftest.py": "import torch\n", "tests/test_ops.py": TEST, "pytest.ini": ""})
     options = pinned(Options(reproducer=str(tmp_path / "tests/test_ops.py")))
-    assert describe_reproducer(options, snapshot.gather(options)).framework == "torch"
+    files = snapshot.gather(options)
+    assert describe_reproducer(options, files).framework == "torch" and "torch/__init__.py" not in files
 
 
 @pytest.mark.parametrize(
