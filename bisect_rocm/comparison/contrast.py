@@ -14,14 +14,12 @@ from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.set_aside import Ignored, ignored_lines
 from bisect_rocm.comparison.shapes import Shape, counterpart, gained, labels, sheet_of, steady_words
 from bisect_rocm.comparison.symptom import Symptom
-from bisect_rocm.comparison.weights import RESULT, Weight, weight_of
+from bisect_rocm.comparison.weights import NOTICE, RESULT, Weight, weight_of
 
 # Lines that one side lacks, of which the likeliest this many are matched with the other side's.
 _MOST_PAIRED = 50
 # Only the first few numbers of a line may count its steps, ranks or elements.
 _COUNTERS = 4
-# A number that moves by less than this share is more likely rounding than the symptom.
-_SLIGHT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ def contrast(good: Sequence[Output], bad: Sequence[Output], tolerance: float) ->
 def _rank(symptom: Symptom) -> tuple[bool, Weight, bool, bool, int]:
     """Of two alike, the later line is the likelier, since programs print their results last."""
     found = symptom.departure
-    return found.is_frequent, symptom.weight, found.is_steady, found.size >= _SLIGHT, symptom.place
+    return found.is_frequent, symptom.weight, found.is_steady, not found.is_slight, symptom.place
 
 
 class _Survey:
@@ -100,11 +98,11 @@ class _Survey:
         weight = weight_of(line.compared, is_number=not is_line, is_new=is_line and not found.high)
         if line.file and not line.compared:
             weight = Weight.RESULT
+        elif is_line and line.text[0].isspace() and NOTICE.search(" ".join(entry.after)):
+            weight = Weight.NOTICE  # a warning goes on, as Python's do with their line of source
         if isinstance(probe, Repeats):
             weight = min(weight, Weight.TEXT) if weight == Weight.RESULT else Weight.NOTICE
-        elif found.size < _SLIGHT or (
-            weight == Weight.RESULT and label and not self._is_result(shape, label)
-        ):
+        elif found.is_slight or (weight == Weight.RESULT and label and not self._is_result(shape, label)):
             weight = min(weight, Weight.NUMBER if weight == Weight.RESULT else Weight.TEXT)
         landmark = self._landmark(shape) if is_line else None
         return Symptom(

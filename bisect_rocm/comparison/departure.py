@@ -12,6 +12,8 @@ _FROM_STEADY = 0.2
 _FROM_NOISY = 0.9
 # Beyond this many margins, no noise that the repeats missed can have moved a number.
 _SURE_MARGINS = 10
+_SLIGHT_SHARE = 0.01
+_SLIGHT_GAP = 1e-5
 # Fewer runs of the good side say nothing about its noise. One among fewer than 10 is more than a stray.
 _FEWEST_RUNS = 3
 _RUNS_FOR_A_STRAY = 10
@@ -48,6 +50,11 @@ class Departure:
     def size(self) -> float:
         """The gap as a share of the good side's value, up to 1."""
         return min(1.0, self.gap / max(abs(self.low), abs(self.high), 1e-300))
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether rounding alone may have moved it, as it moves the last digits and a tiny residual."""
+        return self.size < _SLIGHT_SHARE or self.gap < _SLIGHT_GAP
 
     @property
     def is_graded(self) -> bool:

@@ -19,7 +19,8 @@ _MEASURED = (
 _FILLER = r"(?:used|usage|free|total|peak|taken|spent|avg|mean|min|max|bytes|available|is|was|of|per[ _]\w+)"
 _LEAD_IN = rf"(?:[ _.-]{_FILLER}){{0,3}}(?: ?[(\[][\w/%]{{1,12}}[)\]])?[\s:=\"'(#~]{{0,40}}"
 _PRODUCT = r"(?:rocm|hip|hsa|cuda|(?:py)?torch|tensorflow|jax|python|clang|llvm|gcc|ubuntu|miopen|[nr]ccl)"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|oct(?:ober)?"
+_MONTH += r"|(?:sep|nov|dec)(?:t?ember)?)"
 _DAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _CLOCK = (
     r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m\b)?(?:z\b| ?[-+]\d\d:?\d\d\b| (?-i:[A-Z]{1,3}T|UTC)\b)?"
@@ -43,8 +44,8 @@ _CIRCUMSTANCES = (
     # Addresses, but not the 8 or 16 digits of a checksum.
     r"0x(?:0000)?[0-9a-f]{9,12}\b|(?:at|addr(?:ess)?|ptr|pointer|handle)[ :=]{1,3}(?:0x[0-9a-f]+|\(nil\))",
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|gpu-[0-9a-f]{16}\b",
-    r"(?<![/)\]])(?:[a-z]{2,8}:/|~|\.{1,2})?/(?=[a-z_./])[^\s,;'\"()\[\]<>]+",
-    r"(?<![/+-])[a-z_][\w.+-]{0,80}/[\w.+-]{1,80}/[^\s,;'\"()\[\]<>]+",
+    r"(?<![/)\]])(?:[a-z]{2,8}:/|~|\.{1,2})?/(?=[a-z_./])[^\s,;='\"()\[\]<>]+",
+    r"(?<![/+-])[a-z_][\w.+-]{0,80}/[\w.+-]{1,80}/[^\s,;='\"()\[\]<>]+",
     r"(?<![+-])[\w+-]{1,80}\.(?:so(?:\.\d+)*|(?:[ch](?:pp|c|xx)?|cuh?|hip|py|rs|go|f90|sh)\s?[:(]\s?\d+)\b",
     rf"v?\d{{1,9}}(?:\.\d+){{2,5}}{_SUFFIX}|(?:{_PRODUCT}[ :=_-]{{0,3}}v?|v)\d+\.\d+{_SUFFIX}",
 )
@@ -58,9 +59,12 @@ _GPU = re.compile(
     r"(?:AMD )?(?:Radeon|Instinct|Ryzen)(?:\(TM\))?(?: (?:[A-Z0-9][\w/-]*\b(?![:=.]\S| ?=)|w/))*"
     r"|\bgfx[0-9a-f]{3,4}(?::(?:sramecc|xnack)[+-])*"
 )
-_BANNER = re.compile(r"(?i)(?<![a-z])(?:version|revision|commit|built (?:with|on)|build(?= ?[:=])|release)\b")
+_BANNER = re.compile(
+    r"(?i)(?<![a-z])(?:version|revision|commit|built (?:with|on)|build(?= ?[:=])|release)\b"
+    r"[\"']?\s*[:=]?\s*[^\s:]*"
+)
 _CLAUSE = re.compile(r"[^,;|]+")
-_VALUE = re.compile(r"[\"']?\s*[:=]?\s*\S*")
+_LABELLED = re.compile(r"=|:\s")
 
 
 def without_incidentals(line: str) -> tuple[str, bool]:
@@ -85,10 +89,8 @@ def names_a_measurement(heading: str) -> bool:
 def _without_banner(clause: re.Match[str]) -> str:
     """Blank a clause that gives a version. If it says more, only the version goes."""
     text = clause[0]
-    if not (word := _BANNER.search(text)) or ALARM.search(text):
+    if not _BANNER.search(text) or ALARM.search(text):
         return text
-    if not RESULT.search(text) and "=" not in text[word.end() + 2 :]:
-        return " " * len(text)
-    value = _VALUE.match(text, word.end())
-    end = value.end() if value else word.end()
-    return text[: word.start()] + " " * (end - word.start()) + text[end:]
+    rest = _BANNER.sub(lambda match: " " * len(match[0]), text)
+    says_more = RESULT.search(rest) or _LABELLED.search(text, max(m.end() for m in _BANNER.finditer(text)))
+    return rest if says_more else " " * len(text)

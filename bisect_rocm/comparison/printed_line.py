@@ -18,7 +18,8 @@ _TOKEN = re.compile(
 )
 _CELLS = [re.compile(cell) for cell in (r"[^|]+", r"[^,]+", r"[^\t]+", r"\S+(?: \S+)*", r"[^\s#]+")]
 _FIGURE = re.compile(r"(?<![\w.])\d")
-_SHOWN = 160
+_SHOWN = 130
+_LEAD = 4
 
 Token = str | float
 
@@ -38,14 +39,14 @@ class Line(NamedTuple):
 
     def around(self, token: int) -> str:
         """Give as much of the text as can be read at a glance, with this token in it. Words stay whole."""
-        text = (
-            self.text if len(self.compared) == len(self.text) or len(self.text) <= _SHOWN else self.compared
-        )
+        text = self.text
         starts = [match.start() for match in _TOKEN.finditer(self.compared)]
-        at = starts[min(token, len(starts) - 1)] if starts and len(text) > _SHOWN else 0
-        start = text.rfind(" ", 0, at - _SHOWN // 4) + 1 if at > _SHOWN * 3 // 4 else 0
-        head = text[: text.rfind(" ", 0, _SHOWN // 4) + 1] + "... " if start else ""
-        end = text.find(" ", start + _SHOWN - len(head))
+        # The cut is a few tokens before, so that the same place of two runs lines up.
+        at = starts[min(token, len(starts)) - _LEAD] if min(token, len(starts)) > 2 * _LEAD else 0
+        start = text.rfind(" ", 0, at) + 1 if len(text) > _SHOWN else 0
+        first = text.rfind(" ", 0, starts[_LEAD // 2]) + 1 if start else 0
+        head = text[: min(first, start)] + "... " if start else ""
+        end = text.find(" ", max(start + _SHOWN - len(head), *starts[token : token + 1], 0))
         return " ".join((head + (text[start:] if end < 0 else text[start:end] + " ...")).split())[:2000]
 
 
@@ -56,7 +57,9 @@ def parse_lines(texts: Iterable[str], file: str = "") -> Iterator[Line]:
             heading = text
         for part in _fields(text) or [_without_measured_cells(text, heading)]:
             compared, measured = without_incidentals(part)
-            yield Line(text, tuple(map(_token, _TOKEN.finditer(compared))), compared, file, measured)
+            # Of a long line of JSON, only the field is shown.
+            shown = text if len(text) <= _SHOWN or len(part) == len(text) else part
+            yield Line(shown, tuple(map(_token, _TOKEN.finditer(compared))), compared, file, measured)
 
 
 def _token(match: re.Match[str]) -> Token:
@@ -68,9 +71,12 @@ def _fields(text: str) -> list[str]:
     if not text.startswith('{"'):
         return []
     try:
-        return list(_flattened("", json.loads(text)))
+        first, *rest = _flattened("", json.loads(text))
     except (ValueError, RecursionError):
         return []
+    # A whole number in the first field is likely the step, which tells one line's fields from the next's.
+    step = f"{first}, " if first.rpartition(" ")[2].isdigit() else ""
+    return [first, *(step + field for field in rest)]
 
 
 def _flattened(name: str, value: object) -> Iterator[str]:

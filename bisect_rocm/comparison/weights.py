@@ -30,7 +30,10 @@ RESULT = _any_word(
     r" pass(?:ed)? true valid verif[a-z]+ checks? match(?:es)? pred(?:ict[a-z]+)? logits tensor array total"
     r" status text"
 )
-_NOTICE = _any_word(r"[a-z]{0,40}warn(?:ing)?s? note notice hint debug deprecat[a-z]+ experimental")
+NOTICE = _any_word(
+    r"[a-z]{0,40}warn(?:ing)?s? note notice hint debug deprecat[a-z]+ experimental fall(?:ing)?.?back"
+    r" ignor(?:ed|ing) using.(?:the.)?defaults?"
+)
 _SETTING = _any_word(
     r"info using use selected algo(?:rithm)? solver backend kernels? tun(?:ed|ing) cached? workspace config"
     r" load(?:ed|ing) compil[a-z]+ found devices? driver threads? blocks? enabled disabled seed"
@@ -39,11 +42,11 @@ _SETTING = _any_word(
 
 def weight_of(line: str, *, is_number: bool = False, is_new: bool = False) -> Weight:
     """Weigh a line that changes in a number, that only the bad side prints, or else that it lacks."""
-    if _NOTICE.search(line):
+    if NOTICE.search(line):
         return Weight.NOTICE
     alarm, result = ALARM.search(line), RESULT.search(line)
     if _SETTING.search(line) and not result and (not alarm or alarm[0].lower() == "false"):
         return Weight.NOTICE
-    if alarm and is_new:
-        return Weight.ERROR
+    if is_new:
+        return Weight.ERROR if alarm else Weight.TEXT
     return Weight.RESULT if result or alarm else Weight.NUMBER if is_number else Weight.TEXT

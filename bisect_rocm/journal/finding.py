@@ -154,6 +154,8 @@ class Comparison:
     at_ends: DifferingLine | None = None
     # The hunted line looks like a warning or a setting, and not like a result.
     is_notice: bool = False
+    # Its number moves so little that rounding may explain it.
+    is_slight: bool = False
     # What else differs from end to end, and the number of those that are left out.
     others: tuple[DifferingLine, ...] = ()
     unlisted: int = 0

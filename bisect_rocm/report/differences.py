@@ -26,6 +26,8 @@ def hunted_difference(journal: Journal, finding: Finding) -> Iterator[Fact]:
     if comparison.is_notice:
         said = "this looks like a notice and not like a result, so it may not be your bug"
         yield Fact("Hint", f"{said}. If your bug did not show, have the reproducer print or save its result.")
+    elif comparison.is_slight:
+        yield Fact("Hint", "the change is small, and may be rounding; a higher `--tolerance` passes over it")
 
 
 def other_differences(journal: Journal, finding: Finding) -> Iterator[Fact]:

@@ -44,19 +44,20 @@ def summary(journal: Journal) -> str:
 def _side_by_side(fact: Fact, hide: Callable[[str], str]) -> Iterator[str]:
     """Put each line of the good side over that of the bad side, so that their columns line up."""
     width = max(map(len, fact.sides))
+    remark = ""
     for each in fact.lines:
-        if each.remark:
-            yield _wrapped("    ", f"{hide(each.remark)}:")
+        if remark != (remark := each.remark):
+            yield _wrapped("    ", f"{hide(remark) or 'in the log'}:")
         for side, line in zip(fact.sides, (each.good, each.bad), strict=True):
-            yield _wrapped(f"      {side:{width}} | ", one_line(hide(line), 240) or NO_LINE)
+            yield _wrapped(f"      {side:{width}} | ", one_line(hide(line), 240) or NO_LINE, is_quote=True)
 
 
-def _wrapped(start: str, text: str) -> str:
+def _wrapped(start: str, text: str, *, is_quote: bool = False) -> str:
     """Break a line between words to fit a terminal. In a pipe it stays whole, for programs to search."""
     text = one_line(text, 1300)
     if not sys.stdout.isatty():
         return start + text
     room = max(shutil.get_terminal_size().columns - len(start), _NARROWEST)
-    unbroken = _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), text)
-    lines = textwrap.wrap(unbroken, room, break_long_words=False, break_on_hyphens=False)
+    unbroken = text if is_quote else _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(unbroken, room, break_long_words=is_quote, break_on_hyphens=False)
     return start + f"\n{' ' * len(start)}".join(lines).replace("\0", " ")

@@ -73,7 +73,8 @@ class OutputChange(Judge):
         if self.lesson:
             return Calibration(self)
         learnt = self.failures.calibrate(evidence, good, bad)
-        if learnt.rerun or not self._can_compare(evidence, good, bad):
+        fails = not self.named and any(map(learnt.judge.verdict, _first_runs(evidence)))
+        if learnt.rerun or fails or not self._can_compare(evidence, good, bad):
             return learnt
         lesson, wanted = self._study(evidence, good, bad)
         if lesson and lesson.symptom and lesson.is_sure:
@@ -146,6 +147,7 @@ class OutputChange(Judge):
             hunted=hunted,
             at_ends=at_ends if self._moves_elsewhere(evidence, finding) else None,
             is_notice=symptom.weight == Weight.NOTICE,
+            is_slight=symptom.departure.is_slight,
             others=tuple(
                 replace(lesson.difference(each), note=_where(lesson, each, good, bad) * finding.has_boundary)
                 for each in sure[:_OTHERS_LISTED]
@@ -212,8 +214,7 @@ class OutputChange(Judge):
 
     def _can_compare(self, evidence: Evidence, good: Stack, bad: Stack) -> bool:
         """Say whether both sides mostly run to their end, and no failure comes first."""
-        first = evidence.runs(_ends(evidence)[1])[: evidence.settings.passes_to_clear]
-        fails = not self.named and any(is_failure(run.outcome) for run in first)
+        fails = not self.named and any(is_failure(run.outcome) for run in _first_runs(evidence))
         return (
             evidence.journal.began.compares
             and good != bad
@@ -270,6 +271,11 @@ class OutputChange(Judge):
 
 def _ends(evidence: Evidence) -> tuple[Stack, Stack]:
     return evidence.stack_of(evidence.journal.began.good), evidence.stack_of(evidence.journal.began.bad)
+
+
+def _first_runs(evidence: Evidence) -> Sequence[Run]:
+    """List the bad end's runs that rule out a crash. One that fails later is a stray."""
+    return evidence.runs(_ends(evidence)[1])[: evidence.settings.passes_to_clear]
 
 
 def _lessons(

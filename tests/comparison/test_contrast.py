@@ -137,6 +137,9 @@ CHANGED = [
     ("timestep 10: memory errors 0", "timestep 10: memory errors 7"),
     ("correct 10/10", "correct 7/10"),
     ("wrote 4096 bytes", "wrote 0 bytes"),
+    ("decoded 12 frames", "decoded 11 frames"),
+    ("release 5.4.0: 17", "release 6.1.0: 19"),
+    ("eval/top1/all=0.71", "eval/top1/all=0.01"),
     ("min 0 max 255", "min 0 max 0"),
     ("time 1.5 energy -3.25", "time 1.5 energy -3.75"),
     ("", "ValueError: invalid frame"),
@@ -187,6 +190,18 @@ SYMPTOMS = {
     ),
     "an error before a number": (either("sum 1", "RuntimeError: bad frame\nsum 2"), "RuntimeError"),
     "a jump before a drift": (either("loss 1.0\nnorm 5.000", "loss 9.0\nnorm 5.002"), "loss 9.0"),
+    "a jump before a residual": (either("y 1\nerror 1e-7", "y 2\nerror 3e-7"), "y 2"),
+    "a number before a warning's line of source": (
+        either(
+            "y 1",
+            "y 2\nUserWarning: old\n  out = check(x, error)\nFailed to tune, using defaults\ntotal: new",
+        ),
+        "y 2",
+    ),
+    "one step of a log in JSON": (
+        lambda bad, _: "".join(f'{{"step": {n}, "loss": {n + 5 * (bad and n == 2)}}}\n' for n in range(9)),
+        '{"step": 2, "loss": 7}',
+    ),
     "a result before a setting": (either("y 1\nusing 4 threads", "y 2\nusing 8 threads"), "y 2"),
     "more of one line": (
         either("found a cat\n", "found a cat\n" * 3),
