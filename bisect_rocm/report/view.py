@@ -245,6 +245,8 @@ class ReportView:
             yield "Releases that were not run could differ: the failure may have ended and come again."
         if self.began.options.deterministic:
             yield "With --deterministic each step had one run, so an intermittent failure would mislead it."
+        if self.began.options.ask:
+            yield "With --ask each answer was trusted, so a wrong one or a rare symptom would mislead it."
         if finding.partial:
             yield "The bad side had only the packages that its runs asked for, not a whole install."
         if finding.also_changed and not self.culprits:

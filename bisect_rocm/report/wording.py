@@ -302,7 +302,8 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
         rate = percent(min(1.0, finding.ruled_out + 0.000999))
         yield Fact("Ruled out", f"a failure in {rate} of runs or more; a rarer one could have been missed")
     if finding.status == "fails_on_good":
-        yield Fact("Look at", f"{_shared_by_every_run(journal)}; or try another --good")
+        other = "" if journal.began.steps_back else "; or try another --good"
+        yield Fact("Look at", _shared_by_every_run(journal) + other)
 
 
 def _matched_at_bad_end(journal: Journal, at_boundary: Outcome) -> str:

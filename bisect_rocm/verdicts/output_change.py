@@ -27,6 +27,8 @@ _RUNS_TO_SHOW = (2, 3)
 # The most runs of one end that are spent on telling a difference from chance.
 _MOST_RUNS = 44
 _OTHERS_LISTED = 8
+# Each further run is another look, and so another chance to take noise for a difference.
+_RISK_SHARE = 0.1
 
 
 class _Lesson(NamedTuple):
@@ -290,7 +292,7 @@ def _lessons(
 
     Unless `bad_runs` is given, both sides grow by turns, so that a drift over time shows in each.
     """
-    risk, most = 1 - settings.confidence, min(_MOST_RUNS, reader.most_runs(good[0]))
+    risk, most = _RISK_SHARE * (1 - settings.confidence), min(_MOST_RUNS, reader.most_runs(good[0]))
     for count in range(1, len(good if bad_runs else good[: len(bad)]) + 1):
         ours, theirs = good[:count], bad[: min(bad_runs or count, most)]
         found = reader.contrast(ours, theirs)
