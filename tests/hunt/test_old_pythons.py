@@ -27,3 +27,6 @@ def test_the_probes(python, tmp_path):
         assert subprocess.call([python, inside / "probe.py", "hsa"], env=env) == code
     assert subprocess.call([python, inside / "measure.py", tmp_path / "out", "sh", "-c", "kill -6 $$"]) == 134
     assert all(float(number) > 0 for number in (tmp_path / "out").read_text().split())
+    on_terminal = ["sh", "-c", "[ -t 1 ] && echo terminal; kill -6 $$"]
+    done = subprocess.run([python, inside / "terminal.py", *on_terminal], capture_output=True)
+    assert (done.returncode, done.stdout) == (134, b"terminal\n")

@@ -12,8 +12,6 @@ class Installs:
                 (folder / name).parent.mkdir(parents=True)
                 (folder / name).write_text(f"{text}\n")
         self.options = {"source": "dir", "release": self.folders, "no_components": True}
-        self.flags = ["--source", "dir", "--runner", "host", "--gpu", "none", "--out", "hunt"]
-        self.flags += [f"--release={version}={folder}" for version, folder in self.folders.items()]
 
     def script(self, body):
         return self.hunt.script("repro.sh", f'#!/bin/sh\nread n <"$ROCM_PATH/lib/libamdhip64.so.5"\n{body}\n')

@@ -4,41 +4,36 @@ import os
 import re
 import socket
 import struct
-import subprocess
-import sys
+from types import SimpleNamespace
 
-from bisect_rocm import load_report
+import pytest
+
+from bisect_rocm.errors import UsageError
+from bisect_rocm.hunt.run_hunt import resume_hunt
+from bisect_rocm.progress import Progress
 from bisect_rocm.runners.desktop import Desktop, users_desktop
 
 
-def converse(cli, words, answer):
-    """Run the command with a terminal for its input. Gives its exit code, and the releases asked about."""
-    ours, theirs = os.openpty()
-    command, asked, said = [sys.executable, "-m", "bisect_rocm", *map(str, words)], [], b""
-    with subprocess.Popen(
-        command, cwd=cli.cwd, env=os.environ | cli.env, stdin=theirs, stderr=subprocess.PIPE
-    ) as process:
-        while piece := process.stderr.read1():
-            if question := re.search(rb"Was 5\.(\d)\.0 good.*\] $", said := said + piece):
-                asked.append(int(question[1]))
-                os.write(ours, answer(asked).encode())
-                said = b""
-    os.close(ours)
-    os.close(theirs)
-    return process.returncode, asked
+def test_answers_are_trusted_and_outlast_an_interruption(installs, monkeypatch, capsys):
+    typed, asked = [b"what\n", b"repeat\n", b"G\n", b"bad\n", b""], []
 
+    def person():
+        asked.append(int(re.search(r"Was 5\.(\d)\.0 good.*\] $", capsys.readouterr().err)[1]))
+        return typed.pop(0) if typed else "gggggsbb"[asked[-1]].encode()
 
-def test_answers_are_trusted_and_outlast_an_interruption(cli, installs):
-    # It exits with an error everywhere, as a program may when its window is closed.
-    start = ["run", installs.script("exit 1"), "--good", "5.0", "--bad", "5.7", "--ask", "--no-components"]
-    typed = ["what\n", "repeat\n", "G\n", "bad\n", "\x04"]
-    code, asked = converse(cli, [*start, *installs.flags], lambda asked: typed[len(asked) - 1])
-    assert (code, asked[:4]) == (130, [0, 0, 0, 7])
-    refused = cli("resume", "hunt", input="")
-    assert refused.code == 2 and "terminal" in refused.stderr
-    code, asked = converse(cli, ["resume", "hunt"], lambda asked: "gggggsbb"[asked[-1]] + "\n")
-    assert code == 0 and len(asked) == len(set(asked) - {0, 7}) <= 4
-    assert load_report(cli.cwd / "hunt")["suspects"] == ["5.5.0", "5.6.0"]
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=SimpleNamespace(readline=person)))
+    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 0)
+    with pytest.raises(KeyboardInterrupt):
+        # It exits with an error everywhere, as a program may when its window is closed.
+        installs("exit 1", ask=True, deterministic=False)
+    assert asked[:4] == [0, 0, 0, 7]
+    with monkeypatch.context() as without_terminal, pytest.raises(UsageError, match="terminal"):
+        without_terminal.setattr(os, "isatty", lambda _: False)
+        resume_hunt(installs.hunt.out, Progress())
+    asked.clear()
+    finding = resume_hunt(installs.hunt.out, Progress()).concluded.finding
+    assert finding.suspects == ("5.5.0", "5.6.0")
+    assert len(asked) == len(set(asked) - {0, 7}) <= 4
 
 
 def entry(family, *fields):
