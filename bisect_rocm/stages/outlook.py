@@ -16,6 +16,9 @@ def release_outlook(
     line: Sequence[str], tallies: Sequence[Tally], costs: Sequence[Cost], settings: Settings, repeats: int
 ) -> str:
     """Describe a search among releases, in which `repeats` runs make one failure or pass."""
+    if (passes := tallies[-1].passes) and not tallies[-1].failures:
+        runs = max(settings.passes_to_clear - passes, 1) * repeats
+        return f"To rule out a rare failure on {line[-1]}: {show_count(runs, 'run')}, {_time(runs * costs[-1].run)}"
     positions, forecast = forecast_boundary(tallies, costs, settings)
     names = [line[position] for position in positions]
     many = f"{len(names)} releases, from {names[0]} to {names[-1]}"
@@ -39,10 +42,13 @@ def _worded(
     names: Sequence[str], many: str, sought: str, forecast: Forecast, repeats: int, cost: Cost
 ) -> str:
     runs = max(forecast.runs, 1) * repeats
-    minutes = round((forecast.seconds + (runs - forecast.runs) * cost.run) / 60)
-    time = show_count(minutes, "minute") if minutes else "under a minute"
+    time = _time(forecast.seconds + (runs - forecast.runs) * cost.run)
     return (
         f"Suspects left: {', '.join(names) if len(names) <= _MOST_NAMED else many}\n"
         f"To find the {sought}: {'over' if forecast.runs == MOST_RUNS else 'about'} "
         f"{show_count(runs, 'run')}, {time}"
     )
+
+
+def _time(seconds: float) -> str:
+    return show_count(minutes, "minute") if (minutes := round(seconds / 60)) else "under a minute"

@@ -16,12 +16,10 @@ from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Levels, Settings, Tally, compare
 from bisect_rocm.search.levels import relative_gap
 from bisect_rocm.search.spikes import RAREST_SPIKES, compare_spikes
-from bisect_rocm.verdicts.judge import Calibration, Evidence, Judge, Shift
+from bisect_rocm.verdicts.judge import STEP_SHARE, Calibration, Evidence, Judge, Shift
 from bisect_rocm.verdicts.measure import Measure
 
-# A step worth locating makes at least this share of the whole change from end to end.
-_STEP_SHARE = 0.2
-# So does one by this factor. An error that goes from 1e-7 to 0.01 and then to 0.5 makes 2% of its way first.
+# A step by this factor is worth locating too. An error that goes from 1e-7 to 0.01 and then to 0.5 makes 2% of its way first.
 _STEP_FACTOR = 100
 # A sweep compares two releases in earnest only where the medians of this many runs differ by this share.
 _FIRST_VALUES = 3
@@ -127,7 +125,7 @@ class Slowdown(Judge):
 
         def is_step(low: float, high: float) -> bool:
             share, (less, more) = (high - low) / (bad - good), sorted((low, high))
-            return share >= _STEP_SHARE or (share > 0 and 0 < less <= more / _STEP_FACTOR)
+            return share >= STEP_SHARE or (share > 0 and 0 < less <= more / _STEP_FACTOR)
 
         return [(a, b) for (a, low), (b, high) in pairwise(measured) if is_step(low, high)]
 

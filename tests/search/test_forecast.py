@@ -58,3 +58,8 @@ def test_the_outlook_counts_the_downloads(tested, words):
 def test_one_failure_in_the_middle_halves_the_suspects():
     tallies = [{0: Tally(0, 1), 3: Tally(1), 7: Tally(1)}.get(i, Tally()) for i in range(8)]
     assert list(forecast_boundary(tallies, [Cost()] * 8, SETTINGS)[0]) == [1, 2, 3]
+
+
+def test_a_bad_end_that_passes_has_no_suspects_yet():
+    words = release_outlook(["a", "b"], [Tally(0, 1), Tally(0, 4)], [Cost(0, 30)] * 2, SETTINGS, 1)
+    assert words == "To rule out a rare failure on b: 40 runs, 20 minutes"
