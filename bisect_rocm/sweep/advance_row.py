@@ -194,4 +194,5 @@ def _planned(row: Row, change: OutcomeChange) -> Began:
 
 def _left_out(cell: Cell) -> Release:
     why = "left out, since the sweep has run it" if cell.tested else "untestable in the sweep"
+    why = "the sweep measured only a small step here" if cell.values else why
     return replace(cell.planned, untestable=cell.unavailable or why)

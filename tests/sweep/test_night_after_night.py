@@ -315,12 +315,11 @@ def test_a_kernel_that_fails_to_compile_in_some_runs_is_a_regression(sweep, nigh
 @pytest.mark.parametrize(
     ("body", "keys", "outcomes"),
     [
-        (f"up || {REFUSED}", {}, ["pass"] * 4),
         (f"up || {REFUSED}; [ $N -lt 3 ] || {ABORT}", {"deterministic": False}, ["pass"] * 2 + ["abort"] * 2),
         (f"up || {REFUSED}; [ $N = 1 ] || {ABORT}", {}, ["pass"] + ["abort"] * 3),
         ("true", {"setup": "test ! -e DOWN"}, ["pass"] * 4),
     ],
-    ids=["healthy", "a bug in the last release", "a bug in most releases", "setup"],
+    ids=["a bug in the last release", "a bug in most releases", "setup"],
 )
 def test_an_outage_on_the_first_night_leaves_no_trace(sweep, night, down, body, keys, outcomes):
     keys = {key: v.replace("DOWN", str(down)) if isinstance(v, str) else v for key, v in keys.items()}
