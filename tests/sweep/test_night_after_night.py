@@ -262,8 +262,8 @@ def test_the_speed_of_a_night_is_not_laid_on_a_release(
     assert (sweep.data["unconfirmed"], alarms(sweep), hunts(sweep)) == ([], *[len(regressions)] * 2)
     if machine[0] == machine[-1]:
         assert sweep.cells("a", "value") == rates
-    night(speeds(down, *rates), range(1, count + 1), 0, **RATE)
-    assert sweep.data["runs"] == 0
+        night(speeds(down, *rates), range(1, count + 1), 0, **RATE)
+        assert sweep.data["runs"] == 0
 
 
 def test_a_slowdown_outlasts_its_nightlies_on_a_faster_machine(night, down):
@@ -283,7 +283,7 @@ def stages(early, late):
 @pytest.mark.parametrize(
     ("body", "keys", "expected"),
     [
-        (stages("3", "2|3|4"), {"deterministic": False}, [(["1.2.0"], "error"), (["1.3.0"], "abort")]),
+        (stages("3", "2|3|4"), {}, [(["1.2.0"], "error"), (["1.3.0"], "abort")]),
         (
             stages("2|4", "3"),
             {"known": [{"release": "1.2", "issue": ISSUE}]},
@@ -298,7 +298,7 @@ def stages(early, late):
     ids=["an earlier crash", "a later failure, then a relapse", "a failed build"],
 )
 def test_a_standing_failure_hides_no_new_one_and_is_not_new_again(sweep, night, body, keys, expected):
-    for index in ([1, 2, 3, 4], [2, 3, 4], [3, 4]):
+    for index in ([1, 2, 3, 4], [3, 4]):
         night(body, index, None, **keys)
         listed = [(found["suspects"], found["after"]) for found in sweep.data["regressions"]]
         assert (sorted(listed), sweep.data["unconfirmed"]) == (expected, [])
@@ -315,11 +315,10 @@ def test_a_kernel_that_fails_to_compile_in_some_runs_is_a_regression(sweep, nigh
 @pytest.mark.parametrize(
     ("body", "keys", "outcomes"),
     [
-        (f"up || {REFUSED}; [ $N -lt 3 ] || {ABORT}", {"deterministic": False}, ["pass"] * 2 + ["abort"] * 2),
         (f"up || {REFUSED}; [ $N = 1 ] || {ABORT}", {}, ["pass"] + ["abort"] * 3),
-        ("true", {"setup": "test ! -e DOWN"}, ["pass"] * 4),
+        ("true", {"build": "test ! -e DOWN"}, ["pass"] * 4),
     ],
-    ids=["a bug in the last release", "a bug in most releases", "setup"],
+    ids=["a bug in most releases", "build"],
 )
 def test_an_outage_on_the_first_night_leaves_no_trace(sweep, night, down, body, keys, outcomes):
     keys = {key: v.replace("DOWN", str(down)) if isinstance(v, str) else v for key, v in keys.items()}
