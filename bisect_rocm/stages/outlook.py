@@ -18,7 +18,8 @@ def release_outlook(
     """Describe a search among releases, in which `repeats` runs make one failure or pass."""
     if (passes := tallies[-1].passes) and not tallies[-1].failures:
         runs = max(settings.passes_to_clear - passes, 1) * repeats
-        return f"To rule out a rare failure on {line[-1]}: {show_count(runs, 'run')}, {_time(runs * costs[-1].run)}"
+        time = _time(runs * costs[-1].run)
+        return f"To rule out a rare failure on {line[-1]}: {show_count(runs, 'run')}, {time}"
     positions, forecast = forecast_boundary(tallies, costs, settings)
     names = [line[position] for position in positions]
     many = f"{len(names)} releases, from {names[0]} to {names[-1]}"

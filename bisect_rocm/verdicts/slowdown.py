@@ -19,7 +19,8 @@ from bisect_rocm.search.spikes import RAREST_SPIKES, compare_spikes
 from bisect_rocm.verdicts.judge import STEP_SHARE, Calibration, Evidence, Judge, Shift
 from bisect_rocm.verdicts.measure import Measure
 
-# A step by this factor is worth locating too. An error that goes from 1e-7 to 0.01 and then to 0.5 makes 2% of its way first.
+# A step by this factor is worth locating too.
+# An error that goes from 1e-7 to 0.01 and then to 0.5 makes 2% of its way first.
 _STEP_FACTOR = 100
 # A sweep compares two releases in earnest only where the medians of this many runs differ by this share.
 _FIRST_VALUES = 3
