@@ -24,6 +24,7 @@ from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.stack_tree import Tree
 from bisect_rocm.stages.whole_cure import all_culprits, bad_end_with, new_failures, passes, passing_cure
 from bisect_rocm.store.elf import needed_libraries, stem
+from bisect_rocm.verdicts.failures import shown_by
 from bisect_rocm.verdicts.judge import Judge
 from bisect_rocm.verdicts.output_change import DIFFERS
 from bisect_rocm.workaround.activated_tree import ActivatedTree
@@ -144,10 +145,12 @@ def _evidence(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
     bad = lab.journal.began.bad
     own, others = ([judge.verdict(run) for run in lab.runs(each)] for each in (stack, lab.stack_of(bad)))
     verb = "differed in" if judge.target[0].name == DIFFERS else "failed"
+    left = dict.fromkeys(each.test or each.name for each in shown_by(lab.runs(stack)))
     return (
-        f"The reproducer passed {own.count(False)} of {show_count(len(own), 'run')} there"
-        f"{_level(lab, judge, stack)}. On {bad} it had {verb} {others.count(True)} of {len(others)}."
-    )
+        f"The reproducer {'was rid of the failure in' if left else 'passed'} {own.count(False)} of "
+        f"{show_count(len(own), 'run')} there{_level(lab, judge, stack)}. "
+        f"On {bad} it had {verb} {others.count(True)} of {len(others)}."
+    ) + (f" What fails on {lab.journal.began.good} still does: {listing(list(left))}." if left else "")
 
 
 def _level(lab: CheckingLab, judge: Judge, stack: Stack) -> str:

@@ -91,6 +91,13 @@ def test_a_fix_is_taken_from_the_newer_tarball(hunt, tmp_path):
     assert "training finished" in activated(hunt.folder / "out")
 
 
+def test_a_failure_that_the_good_end_has_too_is_not_called_a_pass(hunt, tmp_path):
+    built = releases(TWO, ("3.7-", "startup", {"rocblas": 'puts("loss: nan"); fflush(0);'}), SPARSE)
+    hunt(None, *TWO, **folders(tmp_path, built))
+    note = written(hunt).notes[0]
+    assert "passed" not in note and note.endswith("What fails on 3.7.0 still does: nan.")
+
+
 def test_a_metric_is_back_at_the_good_level(hunt, tmp_path):
     built = releases(
         TWO, *((v, "startup", {"rocblas": f'puts("ms: {n}");'}) for v, n in (("3.7", 5), ("3.8", 9)))
