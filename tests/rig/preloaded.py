@@ -2,9 +2,13 @@
 
 import gc
 import pkgutil
+from functools import cache
 from importlib import import_module
 
+import typer.main
+
 import bisect_rocm
+from bisect_rocm.cli import app
 from bisect_rocm.demo import file_kinds
 from bisect_rocm.journal import log
 from bisect_rocm.journal.records import Record
@@ -22,6 +26,8 @@ for module in pkgutil.walk_packages(bisect_rocm.__path__, "bisect_rocm."):
 file_kinds._compile = compiled_once.stand_in
 folder_source.dpkg_packages = host_packages.dpkg_packages
 html._template(), markdown._template(), upstream._projects(), log._parser(Record), load_rules()
+typer.main.get_command = cache(typer.main.get_command)
+typer.main.get_command(app)
 for pattern in gc.get_objects():
     if isinstance(pattern, Pattern):
         _ = pattern.needs, pattern.regex
