@@ -19,6 +19,7 @@ from bisect_rocm.report.wording import facts, headline
 # A command stays on one line, so that it can be copied.
 _COMMAND = re.compile(r"`[^`]+`|^bisect-rocm .*")
 _NARROWEST = 20
+_INDENT = 4
 
 
 def answer_line(journal: Journal) -> str:
@@ -60,4 +61,8 @@ def _wrapped(start: str, text: str, *, is_quote: bool = False) -> str:
     room = max(shutil.get_terminal_size().columns - len(start), _NARROWEST)
     unbroken = text if is_quote else _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), text)
     lines = textwrap.wrap(unbroken, room, break_long_words=is_quote, break_on_hyphens=False)
-    return start + f"\n{' ' * len(start)}".join(lines).replace("\0", " ")
+    if lines and len(lines[0]) > room:
+        lines.insert(0, "")
+    # What can't be broken and is too long for its column gets the width of the terminal.
+    rest = (" " * (len(start) if len(line) <= room else _INDENT) + line for line in lines[1:])
+    return "\n".join(((start + "".join(lines[:1])).rstrip(), *rest)).replace("\0", " ")

@@ -73,10 +73,10 @@ def test_a_confirmation_that_crashes_confirms_nothing(cli, simulate, conda_flags
     result = cli("run", "--config", config, *flags)
     assert "Found: first fixed 6.3.3, hsa-rocr (after 6.1.0, by 6.3.3; " in result.stdout, result
     assert "tested in one direction only" in result.stdout
-    assert "6.1.0 with hsa-rocr from 6.3.3 fails in another way" in result.stdout
+    assert "6.1.0 with hsa-rocr, hsakmt-roct from 6.3.3 fails in another way" in result.stdout
     assert "on 6.1.0 the reproducer never ran, since the GPU probe failed" in result.stdout
     text = (result.out / "report.md").read_text()
-    assert re.search(r"hsa-rocr from 6.3.3 .* confirms nothing: 1 run ended in (abort|segfault)", text)
+    assert re.search(r"hsakmt-roct from 6.3.3 .* confirms nothing: 1 run ended in (abort|segfault)", text)
 
 
 def test_doctor_warns_of_the_ends_whose_runtime_sees_no_gpu(cli, simulate, conda_flags):
