@@ -15,6 +15,7 @@ _CHUNK = 1 << 18
 MOST_ELEMENTS = 1 << 26
 # The distance between a number and NaN or infinity, and between arrays of two shapes.
 _FAR = 1e6
+_LEAST_SHARE = 0.01
 
 
 def load_array(path: Path) -> NDArray[Any] | None:
@@ -49,7 +50,9 @@ def _furthest(array: NDArray[Any], reference: NDArray[Any]) -> tuple[float, int]
         with np.errstate(all="ignore"):
             sizes = np.abs(other)
             usable = sizes[np.isfinite(sizes) & (sizes > 0)]
-            gaps = np.abs(own - other) / np.maximum(sizes, np.median(usable) if usable.size else 1)
+            # In a softmax most elements are all but zero, and a mask's huge values must not hide the rest.
+            floor = max(np.median(usable), _LEAST_SHARE * min(usable.max(), 1)) if usable.size else 1
+            gaps = np.abs(own - other) / np.maximum(sizes, floor)
         gaps = np.minimum(np.nan_to_num(gaps, nan=_FAR), _FAR)
         gaps[(own == other) | (np.isnan(own) & np.isnan(other))] = 0
         if gaps.max() > furthest[0]:

@@ -9,12 +9,22 @@ from functools import cached_property
 from itertools import islice
 
 from bisect_rocm.comparison.departure import Departure, departure
-from bisect_rocm.comparison.probes import LastValue, Presence, Probe, RankedValue, Repeats, in_order, value_in
+from bisect_rocm.comparison.probes import (
+    LastValue,
+    MeanValue,
+    Presence,
+    Probe,
+    RankedValue,
+    Repeats,
+    in_order,
+    mean_of,
+    value_in,
+)
 from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.set_aside import Ignored, ignored_lines
-from bisect_rocm.comparison.shapes import Shape, counterpart, gained, labels, sheet_of, steady_words
+from bisect_rocm.comparison.shapes import SLOT, Shape, counterpart, gained, labels, sheet_of, steady_words
 from bisect_rocm.comparison.symptom import Symptom
-from bisect_rocm.comparison.weights import NOTICE, RESULT, Weight, weight_of
+from bisect_rocm.comparison.weights import EXACT, GARBLED, NOTICE, RESULT, Weight, weight_of
 
 # Lines that one side lacks, of which the likeliest this many are matched with the other side's.
 _MOST_PAIRED = 50
@@ -59,10 +69,10 @@ def contrast(good: Sequence[Output], bad: Sequence[Output], tolerance: float) ->
     return Contrast(good, bad, tuple(firsts.values()), survey.noisy)
 
 
-def _rank(symptom: Symptom) -> tuple[bool, Weight, bool, bool, int]:
+def _rank(symptom: Symptom) -> tuple[bool, Weight, bool, bool, tuple[int, bool]]:
     """Of two alike, the later line is the likelier, since programs print their results last."""
-    found = symptom.departure
-    return found.is_frequent, symptom.weight, found.is_steady, not found.is_slight, symptom.place
+    found, place = symptom.departure, (symptom.entry.place, not isinstance(symptom.probe, Presence))
+    return found.is_frequent, symptom.weight, found.is_steady, not found.is_slight, place
 
 
 class _Survey:
@@ -71,6 +81,7 @@ class _Survey:
     def __init__(self, good: Sequence[Output], bad: Sequence[Output], tolerance: float) -> None:
         self.words, self.tolerance, self.split = steady_words(good, bad), tolerance, len(good)
         self.sheets = [sheet_of(output, self.words) for output in (*good, *bad)]
+        self.usual = frozenset(self.sheets[0])
         self.noisy = 0
         # For each run, where it first prints each shape that all runs have.
         self._common: dict[int, list[tuple[int, Shape]]] = {}
@@ -97,17 +108,17 @@ class _Survey:
         line, is_line = entry.line, isinstance(probe, Presence)
         weight = weight_of(line.compared, is_number=not is_line, is_new=is_line and not found.high)
         if line.file and not line.compared:
-            weight = Weight.RESULT
+            weight = Weight.RESULT if line.reference else Weight.CHECKSUM
         elif is_line and line.text[0].isspace() and NOTICE.search(" ".join(entry.after)):
             weight = Weight.NOTICE  # a warning goes on, as Python's do with their line of source
         if isinstance(probe, Repeats):
-            weight = min(weight, Weight.TEXT) if weight == Weight.RESULT else Weight.NOTICE
-        elif found.is_slight or (weight == Weight.RESULT and label and not self._is_result(shape, label)):
-            weight = min(weight, Weight.NUMBER if weight == Weight.RESULT else Weight.TEXT)
+            weight = Weight.TEXT if weight == Weight.RESULT else Weight.NOTICE
+        elif weight == Weight.RESULT and (found.is_slight or (label and not self._is_result(shape, label))):
+            weight = Weight.NUMBER
+        elif weight == Weight.NUMBER and found.is_slight:
+            weight = Weight.TEXT
         landmark = self._landmark(shape) if is_line else None
-        return Symptom(
-            probe, found, self.words, weight, line, shape, entry.place, entry.after, landmark=landmark
-        )
+        return Symptom(probe, found, self.words, self.usual, weight, entry, shape, landmark=landmark)
 
     def _landmark(self, shape: Shape) -> Shape | None:
         """Find the next line of the same file that all runs print, and that is not also printed before."""
@@ -134,28 +145,41 @@ class _Survey:
         found: list[tuple[Probe, Departure, str]] = []
         if not runs[0][0].line.measured and (repeats := self._departure(counts, self.tolerance)):
             found.append((Repeats(shape), repeats, ""))
+        is_exact = EXACT.search(" ".join(shape[1:]))
         counters: tuple[int, ...] = ()
         for slot, (label, _) in enumerate(labels(shape)):
+            is_whole = not any(value_in(entry, slot) % 1 for run in runs for entry in run)
+            tolerance = 0 if is_exact and is_whole else self.tolerance
             if min(counts) != max(counts) or counts[0] == 1:
-                if last := self._departure([value_in(run[-1], slot) for run in runs], self.tolerance):
+                if last := self._departure([value_in(run[-1], slot) for run in runs], tolerance):
                     found.append((LastValue(((shape, slot),)), last, label))
                 continue
-            columns = [[value_in(entry, slot) for entry in in_order(run, counters, slot)] for run in runs]
-            cells = (self._departure(values, self.tolerance) for values in zip(*columns, strict=True))
-            if ranked := [(_strength(each), rank, each) for rank, each in enumerate(cells) if each]:
-                _, rank, best = max(ranked)
-                found.append((RankedValue(shape, slot, counters, rank, counts[0]), best, label))
-            elif (
-                slot < _COUNTERS
-                and all(c == columns[0] for c in columns)
-                and not any(v % 1 for v in columns[0])
-            ):
+            noisy, moved = self.noisy, self._ranked(shape, slot, counters, tolerance)
+            if self.noisy > noisy:
+                means = [mean_of([value_in(entry, slot) for entry in run]) for run in runs]
+                mean = self._departure(means, tolerance)
+                moved += [(MeanValue(shape, slot, counts[0]), mean)] if mean else []
+            elif not moved and set(shape[1:]) == {SLOT}:
+                # Lines without a word are one list of numbers, whose order is part of the result.
+                moved = self._ranked(shape, slot, None, tolerance)
+            elif not moved and is_whole and slot < _COUNTERS:
                 counters += (slot,)
+            found += ((probe, each, label) for probe, each in moved)
         strongest = {
             label: (probe, each) for probe, each, label in sorted(found, key=lambda f: _strength(f[1]))
         }
         symptoms = [self._symptom(probe, each, shape, label) for label, (probe, each) in strongest.items()]
         yield from sorted(symptoms, key=lambda each: (_rank(each)[:-1], each.departure.size))[-1:]
+
+    def _ranked(
+        self, shape: Shape, slot: int, counters: tuple[int, ...] | None, tolerance: float
+    ) -> list[tuple[Probe, Departure]]:
+        """Find the line of a shape in which this number departs most plainly, if there is one."""
+        runs = (in_order(sheet[shape], counters, slot) for sheet in self.sheets)
+        cells = list(zip(*([value_in(entry, slot) for entry in run] for run in runs), strict=True))
+        found = (self._departure(values, tolerance) for values in cells)
+        ranked = sorted((_strength(each), rank, each) for rank, each in enumerate(found) if each)
+        return [(RankedValue(shape, slot, counters, rank, len(cells)), each) for _, rank, each in ranked[-1:]]
 
     def _paired(self, lines: list[Symptom]) -> Iterator[Symptom]:
         """Make one symptom of a line that the bad side lacks and the one that it prints instead."""
@@ -171,9 +195,13 @@ class _Survey:
             other = new.pop(found[0])
             yield from self._across(symptom.shape, other.shape)
             if other.weight > symptom.weight:
-                yield replace(other, line=symptom.line, other_shape=symptom.shape)
+                yield replace(other, entry=symptom.entry, other_shape=symptom.shape)
             else:
-                yield replace(symptom, other_shape=other.shape, is_replaced=other.departure.is_steady)
+                is_garbled = GARBLED.search(other.line.text) and not GARBLED.search(symptom.line.text)
+                weight = Weight.ERROR if is_garbled else symptom.weight
+                yield replace(
+                    symptom, weight=weight, other_shape=other.shape, is_replaced=other.departure.is_steady
+                )
         yield from (*lost, *new.values())
 
     def _across(self, old: Shape, new: Shape) -> Iterator[Symptom]:
@@ -185,8 +213,8 @@ class _Survey:
                 values = [sample.value for sheet in self.sheets if (sample := probe.read(sheet))]
                 if len(values) == len(self.sheets) and (found := self._departure(values, self.tolerance)):
                     symptom = self._symptom(probe, found, old, label[0])
-                    yield replace(symptom, place=symptom.place + 1, other_shape=new)
+                    yield replace(symptom, other_shape=new)
 
 
-def _strength(found: Departure) -> tuple[int, float, float]:
-    return len(found.outside), min(found.gap / (found.margin or 1e-300), 100), found.size
+def _strength(found: Departure) -> tuple[int, bool, float, float]:
+    return len(found.outside), not found.is_slight, min(found.gap / (found.margin or 1e-300), 100), found.size

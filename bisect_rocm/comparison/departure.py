@@ -13,7 +13,9 @@ _FROM_NOISY = 0.9
 # Beyond this many margins, no noise that the repeats missed can have moved a number.
 _SURE_MARGINS = 10
 _SLIGHT_SHARE = 0.01
-_SLIGHT_GAP = 1e-5
+# Programs mostly print three or four decimals, and the least change can move the last of them.
+_SLIGHT_GAP = 1.5e-4
+_LAST_DIGIT = 1e-3
 # Fewer runs of the good side say nothing about its noise. One among fewer than 10 is more than a stray.
 _FEWEST_RUNS = 3
 _RUNS_FOR_A_STRAY = 10
@@ -54,7 +56,7 @@ class Departure:
     @property
     def is_slight(self) -> bool:
         """Whether rounding alone may have moved it, as it moves the last digits and a tiny residual."""
-        return self.size < _SLIGHT_SHARE or self.gap < _SLIGHT_GAP
+        return self.size < _SLIGHT_SHARE or self.gap < _SLIGHT_GAP or math.isclose(self.gap, _LAST_DIGIT)
 
     @property
     def is_graded(self) -> bool:

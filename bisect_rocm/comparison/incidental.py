@@ -14,7 +14,8 @@ _UNIT = rf"(?:{_RATE}|{_TIME}(?:/\w+)?|[kmgt]i?b(?:ytes)?|°c)"
 _MEASURED = (
     r"(?:(?:wall|run|cpu|gpu|up|total)?time|timing|timestamp|elapsed|took|duration|latency|eta|throughput"
     r"|speed(?:up)?|(?:alg|bus)?bw|bandwidth|[gt]flops?|fps|tps|mfu|(?:max|peak)?(?:mem(?:ory)?|v?ram|rss)"
-    r"|allocated|reserved|utili[sz]ation|[mun]s|secs?|seconds|[kmg]i?b|per[ _]s(?:ec(?:ond)?)?|[a-z]{1,12}/s)"
+    r"|allocated|reserved|utili[sz]ation|[mun]s|secs?|seconds|[kmg]i?b|per[ _]s(?:ec(?:ond)?)?"
+    r"|[a-z]{1,12}/s(?:ec)?)"
 )
 _FILLER = r"(?:used|usage|free|total|peak|taken|spent|avg|mean|min|max|bytes|available|is|was|of|per[ _]\w+)"
 _LEAD_IN = rf"(?:[ _.-]{_FILLER}){{0,3}}(?: ?[(\[][\w/%]{{1,12}}[)\]])?[\s:=\"'(#~]{{0,40}}"
@@ -31,7 +32,10 @@ _SUFFIX = r"(?:[-+~.]?[a-z0-9]+(?:[-+~._][a-z0-9]+){0,12})?"
 _MEASUREMENTS = (
     rf"{_MEASURED}{_LEAD_IN}(?:{_CLOCK}|{_MINUTES}|{_NUMBER}(?: ?{_UNIT}\b)?"
     rf"(?: ?/ ?{_NUMBER}(?: ?{_UNIT}\b)?)?)",
+    rf"{_MEASURED} (?:over|to|for|in|on|vs\.?|of)(?: [a-z]\w{{0,20}}){{1,3}}(?= ?[:=]){_LEAD_IN}{_NUMBER}"
+    rf"(?: ?{_UNIT}\b)?",
     _MINUTES,
+    r"\d{1,6}\.\d+x\b",
     rf"{_NUMBER}(?: ?(?:±|\+/?-|/) ?{_NUMBER})? ?{_UNIT}(?![\w/]| ?=)",
     # A progress bar with its share.
     r"\d{1,3}%\|[^|]{0,200}\|",
@@ -42,7 +46,8 @@ _CIRCUMSTANCES = (
     rf"(?:\d{{4}}[-/]\d\d[-/]\d\d(?:[t _]{_CLOCK})?|(?-i:[IWEF])\d{{4}} {_CLOCK} +\d+|{_CLOCK}(?![\w.]))",
     rf"(?:p?pid|tid|process|port|job(?:[ _]?id)?){_LEAD_IN}(?:0x[0-9a-f]+|\d+)|(?<=\", )line \d+",
     # Addresses, but not the 8 or 16 digits of a checksum.
-    r"0x(?:0000)?[0-9a-f]{9,12}\b|(?:at|addr(?:ess)?|ptr|pointer|handle)[ :=]{1,3}(?:0x[0-9a-f]+|\(nil\))",
+    r"(?P<address>0x(?:0000)?[0-9a-f]{9,12}\b)",
+    r"(?:at|addr(?:ess)?|ptr|pointer|handle)[ :=]{1,3}(?:0x[0-9a-f]+|\(nil\))|(?<=:)(?:sramecc|xnack)[+-]",
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|gpu-[0-9a-f]{16}\b",
     r"(?<![/)\]])(?:[a-z]{2,8}:/|~|\.{1,2})?/(?=[a-z_./])[^\s,;='\"()\[\]<>]+",
     r"(?<![/+-])[a-z_][\w.+-]{0,80}/[\w.+-]{1,80}/[^\s,;='\"()\[\]<>]+",
@@ -57,12 +62,14 @@ _COLUMN = re.compile(rf"(?i)(?<![^\W_]){_MEASURED}(?![^\W_])")
 # Releases call one GPU by different names, but it matters whether there is one.
 _GPU = re.compile(
     r"(?:AMD )?(?:Radeon|Instinct|Ryzen)(?:\(TM\))?(?: (?:[A-Z0-9][\w/-]*\b(?![:=.]\S| ?=)|w/))*"
-    r"|\bgfx[0-9a-f]{3,4}(?::(?:sramecc|xnack)[+-])*"
 )
 _BANNER = re.compile(
-    r"(?i)(?<![a-z])(?:version|revision|commit|built (?:with|on)|build(?= ?[:=])|release)\b"
+    r"(?i)(?<![a-z])(?:(?!(?:con|in|di)version)[a-z]{0,40}version|revision|commit|built (?:with|on)|release"
+    r"|(?:build|driver|firmware|vbios)(?=\"? ?[:=]))\b"
     r"[\"']?\s*[:=]?\s*[^\s:]*"
 )
+# How many characters before a value its label may start.
+_LABEL = 16
 _CLAUSE = re.compile(r"[^,;|]+")
 _LABELLED = re.compile(r"=|:\s")
 
@@ -73,6 +80,8 @@ def without_incidentals(line: str) -> tuple[str, bool]:
 
     def blank(match: re.Match[str]) -> str:
         nonlocal measured
+        if match["address"] and RESULT.search(line[max(0, match.start() - _LABEL) : match.start()]):
+            return match[0]
         measured |= match.lastgroup == "measurement"
         return " " * len(match[0])
 

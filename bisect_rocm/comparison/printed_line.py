@@ -6,17 +6,23 @@ import json
 import math
 import re
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from bisect_rocm.comparison.incidental import names_a_measurement, without_incidentals
 
-# A number, a word, or a sign such as a tick. Punctuation and the blocks of bars and boxes do not count.
+# A number, a word, or a sign such as a tick or `!!!!`. Other punctuation and
+# the blocks of bars and boxes do not count.
 _TOKEN = re.compile(
     r"(?P<number>(?:(?<![\d\])])[-+])?(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+(?:[eE][-+]?\d{1,3})?(?!\w)))"
-    r"|\w+|[^\x00-\x7f\s\u2500-\u259f\u2800-\u28ff]"
+    r"|\w+|(?<![!?])[!?]{4}|[^\x00-\x7f\s\u2500-\u259f\u2800-\u28ff]"
 )
-_CELLS = [re.compile(cell) for cell in (r"[^|]+", r"[^,]+", r"[^\t]+", r"\S+(?: \S+)*", r"[^\s#]+")]
+_CELLS = [re.compile(cell) for cell in (r"[^|]+", r"[^,]+", r"[^\t]+", r"\S+(?: \S+)*")]
+_CELLS += [re.compile(cell) for cell in (r"[^\s#]+", r"[^\s#(]+(?: ?\(\S*\))?")]
+# A column of this name holds the same quantity as the one before it.
+_STATISTIC = re.compile(r"(?i)\s*(?:min|max|avg|average|mean|median|std(?:dev)?)\s*")
 _FIGURE = re.compile(r"(?<![\w.])\d")
 _SHOWN = 130
 _LEAD = 4
@@ -51,11 +57,11 @@ class Line(NamedTuple):
 
 
 def parse_lines(texts: Iterable[str], file: str = "") -> Iterator[Line]:
-    heading = ""
+    headings: deque[str] = deque(maxlen=2)  # names, and below them units
     for text in texts:
         if not _FIGURE.search(text) and names_a_measurement(text):
-            heading = text
-        for part in _fields(text) or [_without_measured_cells(text, heading)]:
+            headings.appendleft(text)
+        for part in _fields(text) or [_without_measured_cells(text, headings)]:
             compared, measured = without_incidentals(part)
             # Of a long line of JSON, only the field is shown.
             shown = text if len(text) <= _SHOWN or len(part) == len(text) else part
@@ -87,13 +93,15 @@ def _flattened(name: str, value: object) -> Iterator[str]:
         yield f"{name}: {json.dumps(value, ensure_ascii=False)}"
 
 
-def _without_measured_cells(text: str, heading: str) -> str:
+def _without_measured_cells(text: str, headings: Iterable[str]) -> str:
     """Blank the cells of a table's row that stand under a heading such as `time (us)`."""
-    for cell in _CELLS if heading and text != heading else ():
+    for heading, cell in product(headings, _CELLS):
         names, values = cell.findall(heading), list(cell.finditer(text))
         if len(names) == len(values) > 1:
+            measured = False
             for name, value in zip(names, values, strict=True):
-                if names_a_measurement(name) and value[0].strip()[:1].isdigit():
+                measured = names_a_measurement(name) or (measured and bool(_STATISTIC.fullmatch(name)))
+                if measured and value[0].strip()[:1].isdigit():
                     text = text[: value.start()] + " " * len(value[0]) + text[value.end() :]
             break
     return text

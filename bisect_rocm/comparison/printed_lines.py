@@ -18,12 +18,13 @@ LONGEST_LINE = 20_000
 _CONTROL = re.compile(r"\x1b(?:\[[0-?]*[ -/]?[@-~]|[()]?[0-~])|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f]")
 _REWIND = re.compile(r"[\r\x08]")
 _CONTINUATION = re.compile(r"\s*(?:[-+\[\]\d.]|nan|inf|True|False|$)")
+_OPENS = re.compile(r'\s+("[^"]{0,80}"): \{')
 _DIGITS = str.maketrans("", "", "0123456789.+- ")
 
 
 def printed_lines(path: Path, named: re.Pattern[str] | None) -> tuple[list[str], bool]:
     """List the lines that `named` matches, or all. The second result says whether any were left out."""
-    lines = _joined(filter(None, map(_visible, _scanned(path))))
+    lines = _joined(_with_parents(filter(None, map(_visible, _scanned(path)))))
     kept, thinned = _thinned(filter(named.search, lines) if named else lines)
     return kept, thinned or path.stat().st_size > 2 * SCANNED_BYTES
 
@@ -44,6 +45,20 @@ def _visible(line: str) -> str:
     if line.isprintable():
         return line
     return next((part for part in reversed(_REWIND.split(_CONTROL.sub("", line))) if part.strip()), "")
+
+
+def _with_parents(lines: Iterable[str]) -> Iterator[str]:
+    """Put before a field of indented JSON the names of the objects that hold it."""
+    parents: list[tuple[int, str]] = []
+    for line in lines:
+        if parents or line.endswith("{"):
+            depth = len(line) - len(line.lstrip())
+            parents = [each for each in parents if each[0] < depth]
+            if opened := _OPENS.fullmatch(line):
+                parents = [*parents[-8:], (depth, opened[1])]
+            elif parents and line.lstrip().startswith('"'):
+                line = " ".join((*(name for _, name in parents), line.lstrip()))
+        yield line
 
 
 def _joined(lines: Iterable[str]) -> Iterator[str]:

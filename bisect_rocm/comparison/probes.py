@@ -56,8 +56,8 @@ class RankedValue:
 
     shape: Shape
     slot: int
-    # The slots that count steps, ranks or elements, and so tell the lines apart.
-    counters: tuple[int, ...]
+    # The slots that count steps, ranks or elements, and so tell the lines apart. None keeps their order.
+    counters: tuple[int, ...] | None
     rank: int
     lines: int
 
@@ -67,7 +67,25 @@ class RankedValue:
         return _sample(in_order(entries, self.counters, self.slot)[self.rank], self.shape, self.slot)
 
 
-Probe = Presence | Repeats | LastValue | RankedValue
+@dataclass(frozen=True)
+class MeanValue:
+    """Averages a number over all the lines of a shape, which shows a shift that each line's noise hides."""
+
+    shape: Shape
+    slot: int
+    lines: int
+
+    def read(self, sheet: Sheet) -> Sample | None:
+        if len(entries := sheet.get(self.shape, [])) != self.lines:
+            return None
+        return Sample(mean_of([value_in(entry, self.slot) for entry in entries]), entries[-1], self.shape)
+
+
+Probe = Presence | Repeats | LastValue | RankedValue | MeanValue
+
+
+def mean_of(values: list[float]) -> float:
+    return sum(value / len(values) for value in sorted(values))
 
 
 def value_in(entry: Occurrence, slot: int) -> float:
@@ -75,8 +93,8 @@ def value_in(entry: Occurrence, slot: int) -> float:
     return math.inf if value is None else value
 
 
-def in_order(entries: list[Occurrence], counters: tuple[int, ...], slot: int) -> list[Occurrence]:
-    if len(entries) == 1:
+def in_order(entries: list[Occurrence], counters: tuple[int, ...] | None, slot: int) -> list[Occurrence]:
+    if len(entries) == 1 or counters is None:
         return entries
     return sorted(entries, key=lambda entry: [value_in(entry, each) for each in (*counters, slot)])
 

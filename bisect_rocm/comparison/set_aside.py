@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from bisect_rocm.comparison.printed_line import Line
@@ -53,7 +55,25 @@ def ignored_lines(good: Sequence[Output], bad: Sequence[Output], taken: Collecti
         last = (theirs or ours)[-1]
         each = Ignored(last.reference or one, other, last.file, _WHY[2 if varies else 0 if moves else 1])
         found[one, other] = min(each, found.get((one, other), each), key=_order)
-    return sorted(found.values(), key=_order)
+    return [*_reordered(good, bad), *sorted(found.values(), key=_order)]
+
+
+def _reordered(good: Sequence[Output], bad: Sequence[Output]) -> list[Ignored]:
+    """Give the first lines that trade places, if each side keeps to an order of its own."""
+    counts = [Counter(line.tokens for line in run.lines) for run in (*good, *bad)]
+    shared = {
+        tokens for tokens, count in counts[0].items() if tokens and all(c[tokens] == count for c in counts)
+    }
+    ours, theirs = (
+        [[line for line in run.lines if line.tokens in shared] for run in side] for side in (good, bad)
+    )
+    if any(len({tuple(line.tokens for line in run) for run in side}) > 1 for side in (ours, theirs)):
+        return []
+    moved = (
+        (one, other) for one, other in zip(ours[0], theirs[0], strict=True) if one.tokens != other.tokens
+    )
+    why = "the same lines in another order"
+    return [Ignored(one.around(0), other.around(0), one.file, why) for one, other in islice(moved, 1)]
 
 
 def _order(ignored: Ignored) -> int:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from statistics import median_low
 
 from bisect_rocm.comparison.departure import Departure
 from bisect_rocm.comparison.printed_line import Line
-from bisect_rocm.comparison.probes import Presence, Probe, Repeats, Sample
+from bisect_rocm.comparison.probes import MeanValue, Presence, Probe, Repeats, Sample
 from bisect_rocm.comparison.run_output import Output
 from bisect_rocm.comparison.shapes import Occurrence, Shape, Sheet, counterpart, gained, sheet_of
 from bisect_rocm.comparison.weights import Weight
+
+_HALFWAY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +24,21 @@ class Symptom:
     probe: Probe
     departure: Departure
     words: frozenset[str]
+    # The shapes that the good side prints, none of which can stand in for another.
+    usual: frozenset[Shape]
     weight: Weight
-    # A line that it is about, with its shape and its place in the output.
-    line: Line
+    # A line that it is about, and its shape.
+    entry: Occurrence
     shape: Shape
-    place: int
-    after: Shape
     # If the line's words change: its shape on the other side, and whether every bad run has that one.
     other_shape: Shape | None = None
     is_replaced: bool = False
     # The next line that every run of both sides prints. A run without either may have given up earlier.
     landmark: Shape | None = None
+
+    @property
+    def line(self) -> Line:
+        return self.entry.line
 
     @property
     def is_graded(self) -> bool:
@@ -60,8 +67,9 @@ class Symptom:
         sheet, departure = sheet_of(output, self.words), self.departure
         if not (sample := self.probe.read(sheet)) or (not sample.entry and not self._got_there(sheet)):
             return None, None
-        if self.is_replaced:
-            return sample.value, 0 if sample.value else 1 if self.other_shape in sheet else 0.5
+        if self.other_shape and isinstance(self.probe, Presence) and departure.high:
+            share = 0 if sample.value else 1 if self.other_shape in sheet else self._reworded(sheet)
+            return float(share < _HALFWAY), share if self.is_replaced else None
         good, bad = (departure.low + departure.high) / 2, median_low(departure.outside)
         spread = max(departure.outside) - min(departure.outside) + departure.margin
         if not (departure.is_steady and 10 * spread < abs(bad - good) and math.isfinite(sample.value + bad)):
@@ -80,18 +88,28 @@ class Symptom:
         """Say whether a run that lacks the line got to where it would stand."""
         if self.landmark in sheet or self.other_shape in sheet:
             return True
-        return not self.landmark and (not self.other_shape or any(map(self._stands_in, sheet.items())))
+        return not self.landmark and (not self.other_shape or bool(self._stand_in(sheet)))
 
-    def _stands_in(self, lines: tuple[Shape, list[Occurrence]]) -> bool:
-        shape, occurrences = lines
-        return shape[:2] == self.shape[:2] or (
-            shape[0] == self.shape[0] and occurrences[-1].after == self.after
+    def _stand_in(self, sheet: Sheet) -> Sample | None:
+        found = counterpart(self.shape, self.entry, (each for each in sheet if each not in self.usual), sheet)
+        return found and Sample(0, found[1], found[0])
+
+    def _reworded(self, sheet: Sheet) -> float:
+        """Say how far a third wording is on the way to the bad side's, by the good words that it lacks."""
+        found = self._stand_in(sheet)
+        lost, at_worst = (
+            (Counter(self.shape) - Counter(other or ())).total()
+            for other in (found and found.shape, self.other_shape)
         )
+        # One that lacks as many is still another wording than the bad side's.
+        return lost / at_worst if 2 * lost < at_worst else _HALFWAY
 
     def _sample(self, sheet: Sheet, other: Sheet) -> Sample | None:
         sample, there = self.probe.read(sheet), self.probe.read(other)
-        if (sample and sample.entry) or not (there and there.entry):
+        if sample and sample.entry:
             return sample
+        if not there or not there.entry:
+            return self._stand_in(sheet) if isinstance(self.probe, Presence) else None
         found = counterpart(there.shape, there.entry, gained(sheet, other), sheet)
         return found and Sample(0, found[1], found[0])
 
@@ -101,6 +119,8 @@ class Symptom:
         line = sample.entry.line
         if isinstance(self.probe, Repeats):
             return f"{sample.value:.0f} \N{MULTIPLICATION SIGN} {line.around(0)}"
+        if isinstance(self.probe, MeanValue):
+            return f"mean {sample.value:.6g} over {self.probe.lines} lines like: {line.around(0)}"
         if isinstance(self.probe, Presence):
             theirs = set(other.entry.line.tokens if other and other.entry else ())
             places = (at for at, token in enumerate(line.tokens) if token not in theirs)

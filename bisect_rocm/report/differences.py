@@ -40,7 +40,7 @@ def other_differences(journal: Journal, finding: Finding) -> Iterator[Fact]:
             label, said = "Also differs", f"to hunt one of these, name it with `--compare REGEX`{more}"
         yield Fact(label, said, lines=comparison.others, sides=_ends(journal))
     if comparison.others and not comparison.hunted:
-        said = "to hunt one of them, lower `--tolerance`, or name it with `--bad-pattern` or `--metric`"
+        said = "`--bad-pattern` or `--metric` can hunt any of these, and a lower `--tolerance` a small change"
         if finding.status != "not_reproduced":
             said = "`--compare REGEX` hunts the lines that match, without first ruling out a rare crash"
         yield Fact("Hint", said)

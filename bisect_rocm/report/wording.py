@@ -288,7 +288,12 @@ def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
             "Row", "the pattern matches several, and this one was followed" * bool(metric.row), metric.row
         )
         yield Fact("Other rows", "", "; ".join(metric.other_rows))
-    yield Fact("By release", ", ".join(f"{each}: {level:.6g}" for each, level in finding.levels.items()))
+    yield Fact(
+        "By release",
+        ", ".join(
+            f"{each}: {level:.{6 if finding.metric else 10}g}" for each, level in finding.levels.items()
+        ),
+    )
     verb = "differed" if output_changes(finding) else "failed"
     if finding.confidence is not None:
         runs = show_count(sum(map(len, journal.runs.values())), "run")

@@ -147,7 +147,7 @@ class OutputChange(Judge):
         sure = [each for each in others if each.departure.is_steady]
         comparison = Comparison(
             hunted=hunted,
-            at_ends=at_ends if self._moves_elsewhere(evidence, finding) else None,
+            at_ends=at_ends if at_ends != hunted and self._moves_elsewhere(evidence, finding) else None,
             is_notice=symptom.weight == Weight.NOTICE,
             is_slight=symptom.departure.is_slight,
             others=tuple(

@@ -1,5 +1,6 @@
 """What differs between the output of two sides, and what does not."""
 
+import json
 import random
 from itertools import count
 
@@ -114,6 +115,17 @@ INCIDENTAL = [
         "\r100%|####| 2/2 [00:00<00:00, 9it/s]",
     ),
     ("\x1b[32mok\x1b[0m", "ok"),
+    (
+        "hipRuntimeGetVersion: 50013601\nDriver: 3406.0 (HSA1.1,LC)",
+        "hipRuntimeGetVersion: 60013601\nDriver: 3602.0 (HSA1.1,LC)",
+    ),
+    ("Speedup over CPU: 35.2x", "Speedup over CPU: 41.0x"),
+    ("Time to first token: 0.3", "Time to first token: 0.9"),
+    (
+        "Function MBytes/sec Min (sec) Max\nCopy 450.1 0.12 0.13",
+        "Function MBytes/sec Min (sec) Max\nCopy 495.2 0.11 0.12",
+    ),
+    ("# size type time\n# (B) (us)\n 8 float 20.1", "# size type time\n# (B) (us)\n 8 float 18.2"),
     ("a = 1\nb = 2", "b = 2\na = 1"),
     ("rank 0: 5\nrank 1: 7", "rank 1: 7\nrank 0: 5"),
     ("norm = 3.14159261", "norm = 3.14159268"),
@@ -140,6 +152,10 @@ CHANGED = [
     ("decoded 12 frames", "decoded 11 frames"),
     ("release 5.4.0: 17", "release 6.1.0: 19"),
     ("eval/top1/all=0.71", "eval/top1/all=0.01"),
+    ("result: 0x5be1770c12aa", "result: 0x7f3a9c21d4e0"),
+    ("Name: gfx1031", "Name: gfx1030"),
+    ("nonzero count: 16777216", "nonzero count: 16777152"),
+    ("conversion: 3", "conversion: 4"),
     ("min 0 max 255", "min 0 max 0"),
     ("time 1.5 energy -3.25", "time 1.5 energy -3.75"),
     ("", "ValueError: invalid frame"),
@@ -201,6 +217,29 @@ SYMPTOMS = {
     "one step of a log in JSON": (
         lambda bad, _: "".join(f'{{"step": {n}, "loss": {n + 5 * (bad and n == 2)}}}\n' for n in range(9)),
         '{"step": 2, "loss": 7}',
+    ),
+    "a collapse before a checksum": (
+        either("accuracy 0.76\nsha256: 1a", "accuracy 0.41\nsha256: 2b"),
+        "accuracy",
+    ),
+    "garbage before a file and a count": (
+        either({"": "The sky is blue.\nnodes 9", "a": b"\0a"}, {"": "!!!!!!!!!\nnodes 12", "a": b"\0b"}),
+        "!!!",
+    ),
+    "a column of numbers out of order": (either("1\n2\n3\n4", "1\n3\n2\n4"), "3"),
+    "two fields of indented JSON that swap": (
+        lambda bad, _: json.dumps({"a": {"acc": 0.25 + bad / 2}, "b": {"acc": 0.75 - bad / 2}}, indent=2),
+        '"b" "acc": 0.25',
+    ),
+    "a shift that each step's noise hides": (
+        lambda bad, rng: "".join(
+            f"step {n} loss {(1 + bad / 5) * rng.uniform(0.8, 1.2):.4f}\n" for n in range(99)
+        ),
+        "mean 1.",
+    ),
+    "a probability before a denormal": (
+        either({"a.npy": np.array([1e-22] * 9 + [1])}, {"a.npy": np.array([0] * 9 + [0.7])}),
+        "[9] = 0.7",
     ),
     "a result before a setting": (either("y 1\nusing 4 threads", "y 2\nusing 8 threads"), "y 2"),
     "more of one line": (
@@ -270,6 +309,14 @@ def test_a_pattern_names_lines_and_files(tmp_path):
         ("x 1.0", "x 2.0", "x 1.9", True),
         ("x 1", "x 16777214", "x 0", True),
         ("error 1e-7", "error 0.5", "error 3e-7", False),
+        ("t([0.0002, 0.78])", "t([0.0001, 0.91])", "t([0.0001, 0.78])", False),
+        (
+            "Answer: air scatters blue light more",
+            "Answer: !!!!!!!!",
+            "Answer: air scatters blue light most",
+            False,
+        ),
+        ("Answer: air scatters blue light more", "Answer: !!!!!!!!", "Answer: GGGGGGGG", True),
         ("x 1", "x 2", "nothing of the kind", None),
         ("sum 77c1", "sum 9f3a", "sum 00ff", True),
         ("start\nParis", "start\nGGGG", "start\nthe the the", True),
@@ -297,6 +344,14 @@ def test_what_was_set_aside_is_listed_with_the_reason(tmp_path):
         ("HIP version 6", "a time, a size, a path or a version"),
         (f"draw {random.Random('0 True 0').random()}"[:14], "varies from run to run"),
     ]
+
+
+def test_a_steady_change_of_order_is_shown_and_not_hunted(tmp_path):
+    found = compared(tmp_path, either("top\ntabby\nlynx", "top\nlynx\ntabby"), runs=2)
+    assert (found.symptoms, found.set_aside) == (
+        (),
+        [("tabby", "lynx", "", "the same lines in another order")],
+    )
 
 
 def test_a_rare_line_outlasts_the_limit_on_a_long_log(tmp_path, monkeypatch):
