@@ -56,6 +56,8 @@ class Departure:
     @property
     def is_slight(self) -> bool:
         """Whether rounding alone may have moved it, as it moves the last digits and a tiny residual."""
+        if not self.margin and self.gap >= 1:
+            return False  # an exact count
         return self.size < _SLIGHT_SHARE or self.gap < _SLIGHT_GAP or math.isclose(self.gap, _LAST_DIGIT)
 
     @property

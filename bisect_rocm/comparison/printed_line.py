@@ -20,7 +20,7 @@ _TOKEN = re.compile(
     r"|\w+|(?<![!?])[!?]{4}|[^\x00-\x7f\s\u2500-\u259f\u2800-\u28ff]"
 )
 _CELLS = [re.compile(cell) for cell in (r"[^|]+", r"[^,]+", r"[^\t]+", r"\S+(?: \S+)*")]
-_CELLS += [re.compile(cell) for cell in (r"[^\s#]+", r"[^\s#(]+(?: ?\(\S*\))?")]
+_CELLS += [re.compile(cell) for cell in (r"\S+", r"[^\s(]+(?: ?\(\S*\))?")]
 # A column of this name holds the same quantity as the one before it.
 _STATISTIC = re.compile(r"(?i)\s*(?:min|max|avg|average|mean|median|std(?:dev)?)\s*")
 _FIGURE = re.compile(r"(?<![\w.])\d")
@@ -56,16 +56,26 @@ class Line(NamedTuple):
         return " ".join((head + (text[start:] if end < 0 else text[start:end] + " ...")).split())[:2000]
 
 
-def parse_lines(texts: Iterable[str], file: str = "") -> Iterator[Line]:
+def parse_lines(texts: Iterable[str], file: str, named: re.Pattern[str] | None) -> Iterator[Line]:
     headings: deque[str] = deque(maxlen=2)  # names, and below them units
     for text in texts:
         if not _FIGURE.search(text) and names_a_measurement(text):
-            headings.appendleft(text)
+            headings.appendleft(text.replace("#", " "))
         for part in _fields(text) or [_without_measured_cells(text, headings)]:
             compared, measured = without_incidentals(part)
+            if named and _names_a_blank(named, part, compared):
+                compared = part
             # Of a long line of JSON, only the field is shown.
             shown = text if len(text) <= _SHOWN or len(part) == len(text) else part
             yield Line(shown, tuple(map(_token, _TOKEN.finditer(compared))), compared, file, measured)
+
+
+def _names_a_blank(named: re.Pattern[str], text: str, compared: str) -> bool:
+    """Say whether the user's pattern spells out a word that would be ignored, such as `memory`."""
+    match = named.search(text)
+    if not match or len(match[0]) < 2 or match[0] not in named.pattern:
+        return False
+    return compared[match.start() : match.end()].isspace()
 
 
 def _token(match: re.Match[str]) -> Token:

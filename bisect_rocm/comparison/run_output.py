@@ -52,7 +52,7 @@ def read_output(
     pattern = re.compile(named) if named else None
     try:
         texts, partial = printed_lines(log, pattern)
-        lines = list(parse_lines(texts))
+        lines = list(parse_lines(texts, "", pattern))
         room = MOST_CHARACTERS
         files, references = _files(artifacts), _files(reference)
         for name, path in islice(files.items(), MOST_FILES):
@@ -93,7 +93,7 @@ def _file_lines(
         if b"\0" not in start and start.decode(errors="replace").count("\ufffd") <= 1:
             texts, cut = printed_lines(path, chosen) if has_room else ([], True)
             itself = Line(f"{show_size(size)} of text", ("file", "text"), file=name)
-            return [*([] if chosen else [itself]), *parse_lines(texts, name)], cut
+            return [*([] if chosen else [itself]), *parse_lines(texts, name, chosen)], cut
         if chosen:
             return [], False
         if (array := load_array(path)) is not None:

@@ -125,7 +125,7 @@ INCIDENTAL = [
         "Function MBytes/sec Min (sec) Max\nCopy 450.1 0.12 0.13",
         "Function MBytes/sec Min (sec) Max\nCopy 495.2 0.11 0.12",
     ),
-    ("# size type time\n# (B) (us)\n 8 float 20.1", "# size type time\n# (B) (us)\n 8 float 18.2"),
+    ("#  size  time #wrong\n#  (B)  (us)\n  8  20.1  0", "#  size  time #wrong\n#  (B)  (us)\n  8  18.2  0"),
     ("a = 1\nb = 2", "b = 2\na = 1"),
     ("rank 0: 5\nrank 1: 7", "rank 1: 7\nrank 0: 5"),
     ("norm = 3.14159261", "norm = 3.14159268"),
@@ -344,6 +344,12 @@ def test_what_was_set_aside_is_listed_with_the_reason(tmp_path):
         ("HIP version 6", "a time, a size, a path or a version"),
         (f"draw {random.Random('0 True 0').random()}"[:14], "varies from run to run"),
     ]
+
+
+@pytest.mark.parametrize(("named", "counts"), [("memory", True), ("sum", False), (".*", False)])
+def test_a_measurement_counts_only_if_the_pattern_spells_it_out(tmp_path, named, counts):
+    program = either("sum 1, peak memory 100 MiB\ntook 1 s", "sum 1, peak memory 900 MiB\ntook 5 s")
+    assert bool(compared(tmp_path, program, named=named, runs=1).symptoms) == counts
 
 
 def test_a_steady_change_of_order_is_shown_and_not_hunted(tmp_path):
