@@ -14,6 +14,11 @@ from bisect_rocm.stages.component import allow_for_lent_bases
 from bisect_rocm.stages.stage import Lab, Stage
 from bisect_rocm.stages.table import STAGES
 
+_BARE_FOLDER = (
+    "The command ran in a folder that held only the files which it names. If it needs your whole project, "
+    "give that folder as the reproducer: `bisect-rocm run . --cmd ...`."
+)
+
 
 def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[Stage] = STAGES) -> None:
     """Run the stages. `answered` is called when the main answer is saved, if further stages follow it."""
@@ -35,6 +40,8 @@ def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[S
             break
     if finding.budget_spent:
         finding = allow_for_lent_bases(lab, finding)
+    if finding.status in ("inconclusive", "fails_on_good") and not lab.options.reproducer:
+        finding = replace(finding, warnings=(*finding.warnings, _BARE_FOLDER))
     journal.append(Concluded(stage="hunt", finding=finding))
 
 

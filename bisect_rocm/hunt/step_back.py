@@ -49,7 +49,7 @@ class SteppingBack:
             if not (unfit := self._probe()):
                 finding = self._search()
                 if not (unfit := self._unfit(finding)):
-                    return finding
+                    return self._with_caveat(finding)
             tried = self._tried() | {good: unfit}
             following = next_to_try(self.older, tried)
             self.lab.say(
@@ -113,7 +113,19 @@ class SteppingBack:
             # A wrong result shows only beside a release that has the right one.
             compares = options.metric or (options.compare != NO_COMPARISON and not options.ask)
             return "alike" if compares else None
+        if finding.comparison and (finding.comparison.is_notice or finding.comparison.is_slight):
+            return "alike"  # almost any two releases differ so much, and the user's symptom may be older
         return "fails" if finding.status == "fails_on_good" else None
+
+    def _with_caveat(self, finding: Finding) -> Finding:
+        good = self.journal.began.good
+        if not (finding.comparison and finding.comparison.hunted) or good == self.older[-1]:
+            return finding
+        warning = (
+            f"This is the newest change of the output, and nothing older than {good} was compared. "
+            "If it is not your symptom, give --good an older release."
+        )
+        return replace(finding, warnings=(*finding.warnings, warning))
 
     def _none_passes(self, finding: Finding) -> Finding:
         tried, good = self._tried(), self.journal.began.good

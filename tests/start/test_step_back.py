@@ -60,6 +60,13 @@ def test_a_failure_that_shows_only_beside_a_good_log(installs):
     assert report["first_bad"] == "5.5.0"
 
 
+@pytest.mark.parametrize("newest", ["echo 'Warning: this call is deprecated'", "loss=2.3031"])
+def test_a_notice_or_rounding_does_not_make_a_release_good(installs, newest):
+    body = f"loss=2.3026; [ $n -ge 5 ] || loss=0.0412; [ $n -lt 7 ] || {newest}; echo loss: $loss"
+    report = installs(body, good=None, compare=".")
+    assert report["first_bad"] == "5.5.0" and "nothing older than 5.3.0" in str(report["warnings"])
+
+
 def test_a_release_that_passes_once_by_luck_is_not_the_good_end(installs, tmp_path):
     by_turns = (
         f"echo >>{tmp_path}/$n; [ $n -lt 3 ] || [ $(($(wc -l <{tmp_path}/$n) % 2)) = 1 ] || kill -ABRT $$"

@@ -30,6 +30,10 @@ def test_a_bare_command_has_its_release_and_the_files_that_it_names(installs, tm
     assert installs.hunt.records("began")[0]["reproducer"]["name"] == "expr"
 
 
+def test_a_bare_command_that_needs_its_project_is_told_so(installs):
+    assert "run . --cmd" in str(installs("", reproducer=None, cmd="false")["warnings"])
+
+
 @pytest.mark.parametrize(
     ("name", "text", "for_pytest"),
     [
