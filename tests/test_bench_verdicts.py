@@ -170,10 +170,10 @@ def test_a_plain_history_is_hunted_to_its_component(tmp_path):
 def test_a_hunt_that_says_to_resume_is_resumed_once_the_outage_is_over(tmp_path, monkeypatch):
     execute = World.execute
 
-    def stop_while_there_is_an_outage(world, session, script, log, timeout):
+    def stop_while_there_is_an_outage(world, *arguments):
         if world.outage and world.runs == 2:
             raise MachineError("The network is down.")
-        return execute(world, session, script, log, timeout)
+        return execute(world, *arguments)
 
     monkeypatch.setattr(World, "execute", stop_while_there_is_an_outage)
     answer, world = hunt(replace(ONE, outage=Outage(w.ACCIDENTS[0], 5, None)), tmp_path)
