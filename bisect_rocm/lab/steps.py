@@ -284,6 +284,9 @@ class StackSteps:
         if outcome.rule == "good-pattern" and not options.good_pattern:
             explanation = "The program exited before any line matched --until."
             outcome = replace(outcome, explanation=explanation)
+        if running and options.until and outcome.rule == "timeout":
+            hint = "No line matched --until in that time. Compare it with the log, or raise --timeout."
+            outcome = replace(outcome, hint=hint)
         if options.gpu == "none":
             outcome = _without_a_gpu(outcome)
         if step == "probe" and ended.code == _NO_GPU:

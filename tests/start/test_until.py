@@ -42,6 +42,14 @@ def test_the_whole_process_tree_ends(tmp_path, then):
     assert [Path("/proc", pid).exists() for pid in (tmp_path / "pids").read_text().split()] == [False, False]
 
 
+def test_a_line_that_never_comes_is_named(installs):
+    report = installs("echo ready; sleep 9", until="raedy", timeout="0.2s")
+    assert (
+        report["status"] == "fails_on_good"
+        and "No line matched" in (installs.hunt.out / "report.md").read_text()
+    )
+
+
 def test_only_a_clean_way_to_the_line_passes(installs):
     # Python holds its output back unless it sees a terminal, and stdbuf has no say in that.
     ready = """python3 -SE -c 'import time; print("window ready"); time.sleep(600)'"""
