@@ -27,7 +27,9 @@ def hunted_difference(journal: Journal, finding: Finding) -> Iterator[Fact]:
         said = "this looks like a notice and not like a result, so it may not be your bug"
         yield Fact("Hint", f"{said}. If your bug did not show, have the reproducer print or save its result.")
     elif comparison.is_slight:
-        yield Fact("Hint", "the change is small, and may be rounding; a higher `--tolerance` passes over it")
+        yield Fact(
+            "Hint", "the change is small, and may be rounding; a hunt with a higher `--tolerance` ignores it"
+        )
 
 
 def other_differences(journal: Journal, finding: Finding) -> Iterator[Fact]:
@@ -37,12 +39,12 @@ def other_differences(journal: Journal, finding: Finding) -> Iterator[Fact]:
         more = f"; {comparison.unlisted} more are not listed" if comparison.unlisted else ""
         label, said = "Did differ", f"these lines, which were not hunted{more}"
         if comparison.hunted:
-            label, said = "Also differs", f"to hunt one of these, name it with `--compare REGEX`{more}"
+            label, said = "Also differs", f"a new hunt with `--compare REGEX` can follow one of these{more}"
         yield Fact(label, said, lines=comparison.others, sides=_ends(journal))
     if comparison.others and not comparison.hunted:
-        said = "`--bad-pattern` or `--metric` can hunt any of these, and a lower `--tolerance` a small change"
+        said = "a new hunt can follow one of these with `--bad-pattern`, `--metric` or a lower `--tolerance`"
         if finding.status != "not_reproduced":
-            said = "`--compare REGEX` hunts the lines that match, without first ruling out a rare crash"
+            said = "a new hunt with `--compare REGEX` starts on those lines without ruling out a rare crash"
         yield Fact("Hint", said)
     if comparison.partial:
         said = (

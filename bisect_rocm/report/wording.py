@@ -350,7 +350,7 @@ def _bad_end(journal: Journal, finding: Finding) -> Iterator[Fact]:
     if cure and not (unconfirmed(finding) and finding.sides[1].release == end):
         mix = Stack(end, donor=cure.donor, swapped=tuple(sorted(cure.components)))
         results = {
-            "cured": f"{mix} does not fail, so that cures it",
+            "cured": f"{mix} no longer shows the failure, so that cures it",
             "still_fails": f"{mix} still fails, so that alone is no cure",
             "fails_otherwise": f"{mix} fails in another way, so that alone is no cure",
             "not_possible": f"the check was not possible, since {mix} could not be tested",
@@ -478,7 +478,7 @@ def _doubts(journal: Journal, finding: Finding) -> Iterator[Fact]:
         elif row.version != finding.suspects[-1] and "pass" not in row.counts:
             outcome = row.runs[-1].outcome
             if outcome.name in UNTESTABLE or not is_among(outcome, finding.target):
-                why = "the reproducer exited 125" if outcome.name == "skip" else noun(outcome.name)
+                why = "the reproducer skipped its work" if outcome.name == "skip" else noun(outcome.name)
                 why += "" if outcome.name in UNTESTABLE else ", which may hide the hunted failure"
                 by_reason.setdefault(": ".join(filter(None, (why, outcome.signature))), []).append(
                     row.version

@@ -46,8 +46,9 @@ def _lasting(row: Row, hunt: RowHunt, last: Cell) -> list[Outcome]:
         return hunt.failures if is_still_slow(row, hunt, last) else []
     cells = [cell for cell in row.all_cells if hunt.bad.order <= cell.order <= last.order and cell.runs]
     if hunt.finding and hunt.finding.faults_passes:
-        tallies = [row.judge.for_report(hunt.finding).count(cell.runs) for cell in cells]
-        return [] if any(each.passes > each.failures for each in tallies) else hunt.failures
+        good = hunt.good.located_runs
+        shifts = (row.judge.shift(good, cell.located_runs, row.settings) for cell in cells if cell.passes)
+        return hunt.failures if all(shifts) else []
     # A release that ends early in another way may only hide the failure.
     telling = [cell for cell in cells if cell.got_through]
     runs = [run for cell in (hunt.bad, *telling) for run in cell.runs]

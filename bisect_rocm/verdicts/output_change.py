@@ -176,10 +176,10 @@ class OutputChange(Judge):
         return [(a, b) for (a, low), (b, high) in pairwise(known) if abs(high - low) >= STEP_SHARE]
 
     def shift(self, older: Sequence[Run], newer: Sequence[Run], settings: Settings) -> Shift | None:
-        good, bad = self._whole(older), self._whole(newer)
+        # A sweep names its logs by absolute paths, and its user may have deleted old ones.
+        good, bad = ([run for run in self._whole(side) if Path(run.log).is_file()] for side in (older, newer))
         if not good or not bad:
             return None
-        # A sweep names its logs by absolute paths.
         *_, lesson = _lessons(self._reader(Path(), good[0]), good, bad, settings, lambda _: True)
         if lesson.is_sure:
             return Shift(self._with(lesson).target[0])
@@ -319,7 +319,7 @@ def _unhunted(lesson: _Lesson) -> Comparison:
     symptoms, aside = lesson.contrast.symptoms, lesson.contrast.set_aside
     listed = []
     for symptom in symptoms[:_OTHERS_LISTED]:
-        seen = f"in {len(symptom.departure.outside)} of {symptom.departure.tried} runs of the bad end"
+        seen = f"in {len(symptom.departure.outside)} of {symptom.departure.tried} bad runs compared"
         why = "too few runs to tell it from chance" if symptom.departure.is_frequent else "not steadily"
         listed.append(replace(lesson.difference(symptom), note=f"{seen}: {why}"))
     listed += (DifferingLine(good=each.good, bad=each.bad, file=each.file, note=each.why) for each in aside)

@@ -78,6 +78,11 @@ def test_a_rare_crash_comes_before_a_difference(play):
     assert (report["target"]["outcome"], report["differences"]) == ("segfault", [])
 
 
+def test_with_no_good_end_it_steps_back_beyond_a_mere_notice(play):
+    script = f"((n >= 3)) && echo 'Warning: new'; {WRONG}"
+    assert play(script, (1, 2, 3), good=None, deterministic=True, **QUICK)["first_bad"] == "5.2.0"
+
+
 def test_not_reproduced_shows_what_did_differ(play):
     report = play('echo "HIP version 5.$n"; echo "draw $((k % 3))"', range(2), **QUICK)
     assert report["status"] == "not_reproduced"
