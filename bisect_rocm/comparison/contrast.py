@@ -202,11 +202,16 @@ class _Survey:
                 yield replace(
                     symptom, weight=weight, other_shape=other.shape, is_replaced=other.departure.is_steady
                 )
-        yield from (*lost, *new.values())
+        yield from lost
+        for each in new.values():
+            is_garbled = each.weight > Weight.NOTICE and bool(GARBLED.search(each.line.text))
+            yield replace(each, weight=Weight.ERROR) if is_garbled else each
 
     def _across(self, old: Shape, new: Shape) -> Iterator[Symptom]:
         """Compare the numbers that keep their labels in a line whose words change."""
-        slots = {label: slot for slot, label in enumerate(labels(new))}
+        # As many numbers keep their places, whatever is printed around them.
+        named = labels(old if old.count(SLOT) == new.count(SLOT) else new)
+        slots = {label: slot for slot, label in enumerate(named)}
         for slot, label in enumerate(labels(old)[:_MOST_PAIRED]):
             if label in slots:
                 probe = LastValue(((old, slot), (new, slots[label])))

@@ -41,6 +41,12 @@ class Symptom:
         return self.entry.line
 
     @property
+    def is_weighty(self) -> bool:
+        """Whether it may be a wrong result, and is not a notice, rounding or a line that is merely added."""
+        least = Weight.TEXT if self.other_shape else Weight.NUMBER
+        return self.weight >= least and not self.departure.is_slight
+
+    @property
     def is_graded(self) -> bool:
         """Whether it is a printed number that can be part of the way to the bad side's."""
         is_number = not isinstance(self.probe, Presence | Repeats) and not self.line.reference

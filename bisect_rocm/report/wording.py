@@ -92,6 +92,13 @@ def _earlier_end(journal: Journal) -> str:
     return f"the {name_of(finding.unexplained)} of {began.bad} ends in {where}{by}"
 
 
+def _output_note(finding: Finding) -> str:
+    """Say that the output changes, and where else it does, since the user's symptom may be there."""
+    others = (each for each in finding.transitions if each.before.name == each.after.name == "differs")
+    also = listing([each.release or span(each.suspects) for each in others])
+    return ("the output changes" + (also and f", and also in {also}")) * output_changes(finding)
+
+
 def stopped_early(run: Run) -> str:
     """Say so if the run ended before the reproducer started."""
     return "" if run.step == "run" else f"the reproducer never ran, since {_STEPS[run.step]} failed"
@@ -137,7 +144,7 @@ def headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
     culprits = culprits_of(finding)
-    gradual = "the change is gradual" if finding.levels else "the output changes" * output_changes(finding)
+    gradual = "the change is gradual" if finding.levels else _output_note(finding)
     notes = "; ".join(filter(None, (gradual, _unavailable(journal), _not_the_whole_cause(journal))))
     notes = notes and f" ({notes})"
     earlier = (earlier := _earlier_end(journal)) and f"{earlier}, but another failure follows; "

@@ -71,7 +71,7 @@ def locate_other_changes(lab: Lab, finding: Finding) -> Finding:
 def _other_steps(lab: Lab, finding: Finding) -> list[tuple[str, str]]:
     """List the pairs of releases, the better one first, that seem to hold another step of the change."""
     main = tuple(side.release for side in finding.sides)
-    steps = lab.judge.for_finding(lab, finding).steps(lab, lab.journal.began.good_to_bad)
+    steps = lab.judge.for_finding(lab, finding).side_steps(lab, lab.journal.began.good_to_bad)
     return [pair for pair in steps if pair != main and not finding.levels]
 
 

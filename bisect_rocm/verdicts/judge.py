@@ -140,6 +140,10 @@ class Judge(ABC):
         """List the neighbours among these releases between which a step of the change seems to lie."""
         return []
 
+    def side_steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
+        """List those neighbours, and any between which something else changes that is worth locating."""
+        return self.steps(evidence, releases)
+
     def wants_runs(self, runs: Sequence[Run]) -> bool:
         """Say whether a sweep must run a release again before `shift` can compare it."""
         return False

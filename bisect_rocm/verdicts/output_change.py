@@ -27,6 +27,7 @@ _RUNS_TO_SHOW = (2, 3)
 # The most runs of one end that are spent on telling a difference from chance.
 _MOST_RUNS = 44
 _OTHERS_LISTED = 8
+_RIVALS = 3
 # Each further run is another look, and so another chance to take noise for a difference.
 _RISK_SHARE = 0.1
 
@@ -51,6 +52,20 @@ class _Lesson(NamedTuple):
         reader = replace(self.reader, reference=lacking) if symptom.line.reference else self.reader
         lines = symptom.lines(reader.output(lacking), reader.output(showing))
         return DifferingLine(good=lines[0], bad=lines[1], file=symptom.line.file)
+
+    @property
+    def rivals(self) -> list[Symptom]:
+        """The few other differences that could as well be the user's symptom."""
+        steady = (
+            each for each in self.contrast.symptoms if each is not self.symptom and each.departure.is_steady
+        )
+        return [each for each in steady if each.is_weighty][:_RIVALS]
+
+    def interest(self, other: Symptom) -> int:
+        """Rank a symptom of two other releases: 2 if it is about the hunted line, 1 a rival's, and else 0."""
+        if not self.symptom or self.symptom.is_related(other):
+            return 2
+        return any(rival.is_related(other) for rival in self.rivals)
 
     def shows(self, symptom: Symptom, run: Run) -> bool | None:
         value = self.reader.measure(symptom, run)[0]
@@ -175,12 +190,27 @@ class OutputChange(Judge):
         known = [(release, share) for release, share in shares if share is not None]
         return [(a, b) for (a, low), (b, high) in pairwise(known) if abs(high - low) >= STEP_SHARE]
 
+    def side_steps(self, evidence: Evidence, releases: Sequence[str]) -> list[tuple[str, str]]:
+        found = self.steps(evidence, releases)
+        if lesson := self.lesson:
+            tested = [
+                (each, runs[0])
+                for each in releases
+                if (runs := self._whole(evidence.runs(evidence.stack_of(each))))
+            ]
+            for rival in lesson.rivals:
+                known = [
+                    (each, shows) for each, run in tested if (shows := lesson.shows(rival, run)) is not None
+                ]
+                found += [(a, b) for (a, before), (b, after) in pairwise(known) if after and not before][:1]
+        return found
+
     def shift(self, older: Sequence[Run], newer: Sequence[Run], settings: Settings) -> Shift | None:
         # A sweep names its logs by absolute paths, and its user may have deleted old ones.
         good, bad = ([run for run in self._whole(side) if Path(run.log).is_file()] for side in (older, newer))
         if not good or not bad:
             return None
-        *_, lesson = _lessons(self._reader(Path(), good[0]), good, bad, settings, lambda _: True)
+        *_, lesson = _lessons(self._reader(Path(), good[0]), good, bad, settings, lambda _: 1)
         if lesson.is_sure:
             return Shift(self._with(lesson).target[0])
         return Shift(rerun_older=len(good) <= len(bad)) if lesson.symptom else None
@@ -197,7 +227,7 @@ class OutputChange(Judge):
             if (good, bad) == ends or not self._can_compare(evidence, *ends)
             else self._study(evidence, *ends)[0]
         )
-        wanted = main.symptom.is_related if main and main.symptom else lambda _: True
+        wanted = main.interest if main else lambda _: 1
         at_once = self.named or settings.deterministic or bad != ends[1]
         for lesson in _lessons(reader, ours, theirs, settings, wanted):
             if not at_once and len(lesson.good) >= _RUNS_TO_SHOW[lesson.contrast.noisy > 0]:
@@ -285,7 +315,7 @@ def _lessons(
     good: Sequence[Run],
     bad: Sequence[Run],
     settings: Settings,
-    wanted: Callable[[Symptom], bool],
+    wanted: Callable[[Symptom], int],
     bad_runs: int = 0,
 ) -> Iterator[_Lesson]:
     """Compare ever more runs, until the likeliest symptom is certain or none is left.
@@ -298,7 +328,8 @@ def _lessons(
         found = reader.contrast(ours, theirs)
         # With more runs of both sides, the odds of a symptom may yet improve.
         limit = most if bad_runs or count == most else None
-        symptom = next((s for s in found.symptoms if wanted(s) and found.may_prove(s, risk, limit)), None)
+        open_ones = (each for each in found.symptoms if wanted(each) and found.may_prove(each, risk, limit))
+        symptom = max(open_ones, key=wanted, default=None)
         is_sure = bool(symptom and found.may_prove(symptom, risk, count))
         yield _Lesson(reader, ours, theirs, found, symptom, is_sure)
         if is_sure or not symptom:

@@ -119,6 +119,7 @@ INCIDENTAL = [
         "hipRuntimeGetVersion: 50013601\nDriver: 3406.0 (HSA1.1,LC)",
         "hipRuntimeGetVersion: 60013601\nDriver: 3602.0 (HSA1.1,LC)",
     ),
+    ("MIOpen 2017000", "MIOpen 3001000"),
     ("Speedup over CPU: 35.2x", "Speedup over CPU: 41.0x"),
     ("Time to first token: 0.3", "Time to first token: 0.9"),
     (
@@ -241,6 +242,10 @@ SYMPTOMS = {
         either({"a.npy": np.array([1e-22] * 9 + [1])}, {"a.npy": np.array([0] * 9 + [0.7])}),
         "[9] = 0.7",
     ),
+    "garbage in place of sampled text": (
+        lambda bad, rng: "!" * rng.randrange(8, 40) + "\nnodes 9" if bad else f"{letters(rng)}\nnodes 5",
+        "!!!",
+    ),
     "a result before a setting": (either("y 1\nusing 4 threads", "y 2\nusing 8 threads"), "y 2"),
     "more of one line": (
         either("found a cat\n", "found a cat\n" * 3),
@@ -317,6 +322,7 @@ def test_a_pattern_names_lines_and_files(tmp_path):
             False,
         ),
         ("Answer: air scatters blue light more", "Answer: !!!!!!!!", "Answer: GGGGGGGG", True),
+        ("mean = 3.25", "mean = np.float32(9.25)", "mean = np.float32(3.25)", False),
         ("x 1", "x 2", "nothing of the kind", None),
         ("sum 77c1", "sum 9f3a", "sum 00ff", True),
         ("start\nParis", "start\nGGGG", "start\nthe the the", True),

@@ -73,6 +73,12 @@ def test_named_lines_start_at_once_and_a_second_change_is_listed(play):
     assert report["runs"] < 44
 
 
+def test_a_rival_difference_is_located_too(play, hunt):
+    report = play(f'echo "accuracy 0.$((n >= 3 ? 1 : 9))"; {WRONG}', (0, 2, 3), deterministic=True, **QUICK)
+    assert [each["release"] for each in report["transitions"]] == ["5.2.0", "5.3.0"]
+    assert "first bad 5.2.0 (the output changes, and also in 5.3.0" in summary(Journal.read(hunt.out))
+
+
 def test_a_rare_crash_comes_before_a_difference(play):
     report = play(f"{WRONG}; ((n >= 1 && k % 3 == 0 && k > 6)) && kill -SEGV $$", range(3), **QUICK)
     assert (report["target"]["outcome"], report["differences"]) == ("segfault", [])
