@@ -13,7 +13,7 @@ from bisect_rocm.outcomes.launchers import footer_lines, split_rank
 from bisect_rocm.outcomes.message_rule import rule_of
 from bisect_rocm.outcomes.outcome import Outcome, means_no_gpu_code
 from bisect_rocm.outcomes.pattern import search
-from bisect_rocm.outcomes.places import closing_shapes, dumped_test, got_as_far_as, raised_at
+from bisect_rocm.outcomes.places import checked_at, closing_shapes, dumped_test, got_as_far_as, raised_at
 from bisect_rocm.outcomes.rules import Rule, load_rules
 from bisect_rocm.outcomes.scan import Hit, Scan, excerpt, shown
 from bisect_rocm.outcomes.signature import crash_site, shape_of, signature_of
@@ -157,7 +157,7 @@ class DecidingLines:
         lines = [line for line in (tail if at_the_end else hit.before) if line.strip()]
         footer = footer_lines(lines)
         before = [line for index, line in enumerate(lines) if index not in footer]
-        return raised_at(before, hit.line) or got_as_far_as(before, self._baseline)
+        return checked_at(hit.line) or raised_at(before, hit.line) or got_as_far_as(before, self._baseline)
 
     def _hit_at(self, index: int, match: re.Match[str] | None = None) -> Hit:
         tail = self.scan.tail

@@ -13,6 +13,8 @@ from bisect_rocm.outcomes.signature import shape_of, signature_of
 
 _FRAME = deferred(r'\s*File "([^"]*)", line \d+,? in (\S+)')
 _LIBRARY = deferred(r"-packages/|/lib(?:64)?/python|^<frozen|^/opt/rocm|/(?:torch|jax|tensorflow|triton)/")
+# ROCm and the frameworks are built with absolute paths, and their line numbers move between releases.
+_OWN_SOURCE = deferred(r"\bat (?:\./)?\w[\w/-]*\.(?:cpp|cc|cxx|c|cu|hip|h|hpp|cuh)(?::| line )\d+")
 _CLOSING = 8  # lines that a script may print on its way out
 _CALLS = 3  # a check in a helper is known by its callers
 
@@ -34,6 +36,11 @@ def raised_at(before: Sequence[str], line: str) -> str:
         elif text:
             break
     return f"at {' > '.join(reversed(calls[:_CALLS]))}" if calls else ""
+
+
+def checked_at(line: str) -> str:
+    """Return the line of the user's own source that a macro such as HIP_CHECK names."""
+    return match[0] if (match := _OWN_SOURCE.search(line)) else ""
 
 
 def dumped_test(tail: Sequence[str]) -> str:

@@ -18,6 +18,12 @@ _NUMBER = re.compile(
 )
 # Times of day, dates, fractions and a table's rules.
 _NO_NAME = re.compile(r"\d+(?:[-:/]\d+){2,}\S*|(?<![\w.])[-+]?\d*(?:\.\d+)+(?:e[-+]?\d+)?|[|\[\]]")
+# A time in several parts, as on a clock or as `time` prints it: 1:02:03, 0:58.3, 1m2.5s, 1h 5min.
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
+_PARTS = re.compile(
+    r"(?=\d+ ?(?:h|hours?|m|min[a-z]*) ?\d)"
+    r"(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m(?:in[a-z]*)? ?)?(?:(\d+(?:\.\d+)?) ?s)?"
+)
 _LABEL_LENGTH = 100
 _MOST_ROWS = 200
 _UNIT = re.compile(r" ?([^\W\d_][\w/]{0,15})")
@@ -48,6 +54,7 @@ def last_number(log: Path, pattern: str) -> float | None:
     """Return the number in the last match: in its first group, or else the first one in the whole match.
 
     None if nothing matches or the number is not finite. `1,234` is 1234, and `1,5` is 1.5.
+    A time in several parts is given in seconds.
     """
     check_patterns([pattern])
     regex = re.compile(pattern)
@@ -74,7 +81,8 @@ def numbers_by_row(log: Path, pattern: str) -> dict[str, Quantity]:
             if (value := _number_in(match)) is not None:
                 number = _NUMBER.search(line, start)
                 unit = _UNIT.match(line, number.end()) if number else None
-                rows[""] = Quantity(value, unit[1] if unit else "")
+                is_time = _seconds_in(match) is not None
+                rows[""] = Quantity(value, "s" if is_time else unit[1] if unit else "")
                 if len(rows) <= _MOST_ROWS + 1:
                     rows[_label(line[:start]) or _label(line[match.end() :])] = rows[""]
     return rows if 2 < len(rows) <= _MOST_ROWS + 1 else {row: rows[row] for row in rows if not row}
@@ -92,6 +100,17 @@ def _number_in(match: re.Match[str]) -> float | None:
     number = _NUMBER.search(match[_first_group(match)].replace("\u2212", "-"))
     if number is None:
         return None
+    if (seconds := _seconds_in(match)) is not None:
+        return seconds
     digits = re.sub("[,_']", "", number[0]) if number["grouped"] else number[0].replace(",", ".")
     value = float(digits.lower().replace("d", "e"))
     return value if math.isfinite(value) else None
+
+
+def _seconds_in(match: re.Match[str]) -> float | None:
+    text = match[_first_group(match)]
+    start = number.start() if (number := _NUMBER.search(text)) else 0
+    time = _CLOCK.match(text, start) or _PARTS.match(text, start)
+    if not time or not time[0]:
+        return None
+    return sum(float(part or 0) * unit for part, unit in zip(time.groups(), (3600, 60, 1), strict=True))

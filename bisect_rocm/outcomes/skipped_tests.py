@@ -10,11 +10,13 @@ from pathlib import Path
 from bisect_rocm.outcomes.deferred import deferred
 from bisect_rocm.outcomes.reader import read_lines
 
-# The summaries of pytest, unittest and gtest, and ctest's line for each test.
+# The summaries of pytest, unittest and gtest, and ctest's line for each test. A test that is expected
+# to fail is as good as skipped.
 _COUNT = deferred(
-    r"(\d+) skipped\b|\bskipped=(\d+)|\[ +SKIPPED +\] (\d+) test|- \S+ \((?:Skipped|Disabled)\)"
+    r"(\d+) (?:skipped|xfailed)\b|\b(?:skipped|expected failures)=(\d+)"
+    r"|\[ +SKIPPED +\] (\d+) test|- \S+ \((?:Skipped|Disabled)\)"
 )
-_SKIP = deferred(r"SKIPPED|\bskipped\b|Skipped|Not Run")
+_SKIP = deferred(r"SKIPPED|\bskipped\b|Skipped|Not Run|XFAIL|expected failure")
 # Where more tests are hunted, one of these stands for the rest.
 _TESTS_SOUGHT = 20
 
@@ -28,7 +30,7 @@ def possible_skips(log: Path, tests: Sequence[str]) -> float:
     naming = deferred(rf"(?<!\w)(?:{'|'.join(names)})(?!\w)")
     count, named, skipped = 0, set[str](), set[str]()
     for line in read_lines(log):
-        if "kip" in line or "KIP" in line or "Disabled" in line:
+        if any(word in line for word in ("kip", "KIP", "Disabled", "xfailed", "expected fail")):
             count += sum(int(next(filter(None, match.groups()), 1)) for match in _COUNT.finditer(line))
         if names and (match := naming.search(line)):
             (skipped if _SKIP.search(line) else named).add(match[0])

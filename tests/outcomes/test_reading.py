@@ -34,6 +34,11 @@ def test_broken_bytes_and_endless_lines(save):
         ("rate 1,234.5/s", r"rate (\S+)", 1234.5),
         ("rate 0,125", r"rate (\S+)", 0.125),
         ("t=1\nt=nan", r"t=(\S+)", None),
+        ("elapsed 0:58.5", r"elapsed (\S+)", 58.5),
+        ("elapsed 1:02:03", r"elapsed (\S+)", 3723),
+        ("real 1m2.5s", r"real (\S+)", 62.5),
+        ("done in 1h 5min", r"done in (.*)", 3900),
+        ("took 5 ms 3 times", r"took (.*)", 5),
         ("nothing", r"t=(\S+)", None),
     ],
 )

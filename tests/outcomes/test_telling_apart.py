@@ -177,3 +177,9 @@ def test_a_nan_that_the_good_end_prints_hides_nothing(run, more, exit_code, opti
 def test_a_drivers_failed_checks_name_the_failure_and_not_their_sum(run, tally, exit_code):
     outcome = run(f"spmv ... FAILED\nfft ... ok\ngemm ... FAILED\n{tally}", exit_code)
     assert [each.signature for each in outcome.failures] == ["spmv ... FAILED", "gemm ... FAILED"]
+
+
+@pytest.mark.parametrize(("folder", "same"), [("", False), ("/build/hipamd/", True)])
+def test_a_line_number_tells_two_checks_apart_only_in_the_users_own_source(run, folder, same):
+    one, other = (run(f"phase one\nHIP error: invalid argument at {folder}main.cpp:{n}") for n in (88, 142))
+    assert same_failure(one, other) == same
