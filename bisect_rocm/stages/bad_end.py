@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
 from bisect_rocm.components.swap_groups import swap_groups
 from bisect_rocm.errors import ReleaseGone
-from bisect_rocm.journal.finding import Cure, Finding
+from bisect_rocm.journal.finding import Cure, Finding, Transition
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among
 from bisect_rocm.search import conclude
@@ -23,7 +24,7 @@ from bisect_rocm.stages.release import search_releases, unlisted_between
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.swap_search import find_culprits, with_culprits
 from bisect_rocm.verdicts.failures import shown_by, without
-from bisect_rocm.verdicts.judge import Judge
+from bisect_rocm.verdicts.judge import STEP_SHARE, Judge
 
 # Beside one failure of the bad end it takes 13 passes to show a cure, and beside three it takes 5.
 _FAILURES_AT_THE_END = 3
@@ -35,6 +36,9 @@ def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
     # The components that are known to break the bad end, and those that have brought the failure anywhere.
     finding = _Check(lab, finding, hunts_on).without_mended_sets() if hunts_on else finding
     guilty = held = finding.culprit_names
+    if hunts_on and (rest := _Check(lab, finding, hunts_on).rest_of_the_step()):
+        finding = replace(finding, transitions=(*finding.transitions, rest))
+        guilty = held = (*guilty, *rest.components)
     while guilty:
         check = _Check(lab, finding, hunts_on)
         finding = replace(finding, cure=(cure := check.cure(guilty)))
@@ -89,6 +93,24 @@ class _Check:
             return finding
         ended = replace(as_other_cause(finding, breaks_bad_end=False), components=held)
         return replace(finding, blame=blame, transitions=(*finding.transitions, ended))
+
+    def rest_of_the_step(self) -> Transition | None:
+        """Find the components behind what is left of a metric's step once its culprits are undone."""
+        lab, metric, blame = self.lab, self.finding.metric, self.finding.blame
+        if not metric or not blame or not blame.reverse:
+            return None
+        values = [v for v in map(self.judge.value, lab.runs(blame.reverse.stack)) if v is not None]
+        if not values or (median(values) - metric.good) / (metric.bad - metric.good) < STEP_SHARE:
+            return None
+        rest = self._mix(self.finding.sides[1], self.good, self.finding.culprit_names)
+        while rest and (learnt := lab.judge.calibrate(lab, self.good, rest)).rerun:
+            lab.run(learnt.rerun, "component")
+        if not rest or learnt.alike or not learnt.judge.faults_passes:
+            return None
+        blame = find_culprits(lab, learnt.judge, self.good, rest, "component")
+        cause = replace(self.finding, blame=blame, target=learnt.judge.target, metric=learnt.judge.metric)
+        lasts = blame.culprits and _Check(lab, cause, True)._still_brings_it(cause.culprit_names)
+        return as_other_cause(cause, breaks_bad_end=True) if lasts else None
 
     def cure(self, culprits: Sequence[str]) -> Cure:
         """Run the bad end with the good side's culprits."""

@@ -44,7 +44,7 @@ def as_other_cause(finding: Finding, *, breaks_bad_end: bool) -> Transition:
 
 
 def _listing(lab: Lab, finding: Finding, changes: Sequence[Transition]) -> Finding:
-    known = {each.suspects for each in finding.other_causes}
+    known = {each.suspects for each in finding.other_causes} - {finding.suspects}
     changes = [each for each in changes if each.suspects not in known or each.after.name != "slow"]
     listed = sorted(
         (*finding.other_causes, *changes), key=lambda each: lab.journal.position(each.suspects[0])

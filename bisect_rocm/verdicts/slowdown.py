@@ -25,6 +25,10 @@ _STEP_FACTOR = 100
 # A sweep compares two releases in earnest only where the medians of this many runs differ by this share.
 _FIRST_VALUES = 3
 _LEAST_GAP = 0.05
+_NOT_FOLLOWED = (
+    "--metric was not followed, since an end fails in most runs, and only a run that passes is measured. "
+    "To hunt the number, make the reproducer end well once it has printed it."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +87,11 @@ class Slowdown(Judge):
 
     def for_finding(self, evidence: Evidence, finding: Finding) -> Judge:
         return self.for_report(finding) if finding.metric else self.failures.for_finding(evidence, finding)
+
+    def restate(self, evidence: Evidence, finding: Finding) -> Finding:
+        if finding.metric or not finding.has_boundary or _NOT_FOLLOWED in finding.warnings:
+            return finding
+        return replace(finding, warnings=(*finding.warnings, _NOT_FOLLOWED))
 
     def for_failure(self, failure: Outcome) -> Judge:
         return self.failures.for_failure(failure)

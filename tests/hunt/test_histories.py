@@ -251,6 +251,7 @@ def test_a_test_that_fails_in_other_words_at_the_bad_end_gets_a_warning(play):
     [
         ("", ["5.3.0", "5.4.0", "5.5.0"]),
         ("test_x.py::test_one SKIPPED (broken)", ["5.3.0", "5.4.0", "5.5.0"]),
+        ("test_x.py::test_one XFAIL", ["5.3.0", "5.4.0", "5.5.0"]),
         ("test_x.py::test_one PASSED", ["5.5.0"]),
     ],
 )
@@ -302,6 +303,20 @@ def test_releases_that_were_not_there_are_in_the_headline(play):
     assert (
         "after 5.1.0 and by 5.4.0, in rocblas; 9 between were not available" in report["text"].split("\n")[0]
     )
+
+
+def test_two_components_that_share_a_step_are_both_named(play):
+    report = play(
+        "echo rate: $((100 - 30 * (n >= 5) - 15 * (blas >= 5)))", metric=r"rate: (\d+)", deterministic=True
+    )
+    assert (report["components"], report["cure"]) == (["hip-runtime-amd"], "cured")
+    assert ("5.5.0", ["rocblas"], [], True) in others(report)
+
+
+def test_a_metric_that_gives_way_to_a_failure_is_said_to(play):
+    script = "echo rate: $((n >= 5 ? 6 : 9)); ((n >= 2)) && kill -SEGV $$"
+    report = play(script, metric=r"rate: (\d+)", no_components=True, deterministic=True)
+    assert report["first_bad"] == "5.2.0" and "--metric was not followed" in report["text"]
 
 
 # name: (what is printed, the pattern, the suspects, what the report says)
