@@ -13,6 +13,7 @@ from bisect_rocm.report import write_reports
 from bisect_rocm.stages.component import allow_for_lent_bases
 from bisect_rocm.stages.stage import Lab, Stage
 from bisect_rocm.stages.table import STAGES
+from bisect_rocm.stages.telling_numbers import with_telling_numbers
 
 _BARE_FOLDER = (
     "The command ran in a folder that held only the files which it names. If it needs your whole project, "
@@ -42,7 +43,7 @@ def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[S
         finding = allow_for_lent_bases(lab, finding)
     if finding.status in ("inconclusive", "fails_on_good") and not lab.options.reproducer:
         finding = replace(finding, warnings=(*finding.warnings, _BARE_FOLDER))
-    journal.append(Concluded(stage="hunt", finding=finding))
+    journal.append(Concluded(stage="hunt", finding=with_telling_numbers(lab, finding)))
 
 
 def _run(stage: Stage, lab: Lab, finding: Finding) -> Finding:

@@ -29,6 +29,8 @@ _MOST_ROWS = 200
 _UNIT = re.compile(r" ?([^\W\d_][\w/]{0,15})")
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40, "": 1}
+# These may stand alone, as in "1.02k samples".
+_MULTIPLES = {prefix: _PREFIXES[prefix] for prefix in "kKMG"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Quantity:
         """Give it in a unit that has another prefix, since programs go from usec to msec as they see fit."""
         if {self.unit, unit} == {"s/it", "it/s"} and self.value:
             return 1 / self.value
+        if {self.unit, unit} & _MULTIPLES.keys():
+            return self.value * _MULTIPLES.get(self.unit, 1) / _MULTIPLES.get(unit, 1)
         for own, own_factor in _PREFIXES.items():
             base = self.unit.removeprefix(own)
             for other, factor in _PREFIXES.items():

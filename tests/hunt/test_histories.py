@@ -183,6 +183,26 @@ def test_a_failure_to_start_in_some_runs_or_on_a_cold_cache_is_hunted(play, when
     assert play(script, no_components=True, only_target=True)["first_bad"] == "5.5.0"
 
 
+CASES = "echo gemm N=1000: $( (({})) && echo FAILED); echo gemm N=4096: $( ((n >= 5)) && echo FAILED)"
+
+
+@pytest.mark.parametrize(
+    ("script", "warns"),
+    [
+        (
+            "echo Step 1/2; ((n > 1 && n < 5)) && kill -SEGV $$; echo Step 2/2; ((n > 4)) && kill -SEGV $$",
+            True,
+        ),
+        (CASES.format("n > 1 && n < 5"), True),
+        ("((n > 1)) && { echo fatal: worker $((k % 2)) of 8 lost in hip.cpp:1$n; exit 1; }", False),
+    ],
+    ids=["steps", "sizes", "one bug"],
+)
+def test_failures_that_differ_steadily_in_a_number_get_a_warning(play, script, warns):
+    report = play(script, no_components=True, only_target=True)
+    assert ("may be two bugs" in report["text"]) == warns
+
+
 def test_match_any_finds_a_failure_that_has_ended(play):
     script = f"((n == 1)) && kill -SEGV $$; ((n >= 6)) && {FAULT}"
     report = play(script, match="any", no_components=True, only_target=True)
@@ -329,6 +349,12 @@ METRICS = {
         r"time: (\S+)",
         ["5.5.0"],
         "goes from 1000 to 3000",
+    ),
+    "a count in thousands": (
+        "load: $( ((n < 2)) && echo 990 || echo $((n < 5 ? 1 : 3))k)",
+        r"load: (\S+)",
+        ["5.5.0"],
+        "3000",
     ),
     "one row of several": (
         "| pp2048 | $(((n >= 5 ? 1720 : 1880) + k % 5)).50 t/s\n| tg512 | 19.4$((k % 7)) t/s",
