@@ -131,6 +131,13 @@ def test_target(exact, wider, wrong, met):
     assert meets_target([EXACT] * exact + [WIDER] * wider + [WRONG] * wrong) is met
 
 
+@pytest.mark.parametrize(("rate", "minor", "grade"), [(1, 5, WIDER), (1, 4, WRONG), (0.3, 5, WRONG)])
+def test_a_harmless_line_must_be_steady_and_rightly_placed(rate, minor, grade):
+    quiet, line = history(), w.NOISE[0]
+    truth = replace(quiet, program=replace(quiet.program, noise=((line, "rocblas", range(5, 10), rate),)))
+    assert score(truth, report(minor, differences=[{"bad": line, "hunted": True}]))[0] == grade
+
+
 def test_a_seed_gives_the_same_histories_and_every_kind():
     histories = [generate(0, number) for number in range(300)]
     assert histories[17] == generate(0, 17) != generate(1, 17)

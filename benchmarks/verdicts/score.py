@@ -29,6 +29,8 @@ def score(history, report):
     status, answers = report["status"], history.answers()
     if status == "inconclusive":
         return Grade.WIDER, "inconclusive"
+    if not history.bugs and _finds_a_notice(history, report):
+        return Grade.WIDER, "notice"
     if not answers:
         true = "fails_on_good" if history.bugs else "not_reproduced"
         return (Grade.EXACT, "") if status == true else (Grade.WRONG, "status")
@@ -43,6 +45,17 @@ def score(history, report):
     }
     grades = [_against(history, bug, report, suspects) for bug in answers if _holds(suspects, bug)]
     return max(grades, default=(Grade.WRONG, "release"))
+
+
+def _finds_a_notice(history, report):
+    """Say whether the report truly locates a harmless line that every run prints from some release on."""
+    hunted = [each["bad"] for each in report.get("differences", ()) if each["hunted"]]
+    named = {history.versions.index(v) + history.fix for v in report["suspects"] if v in history.versions}
+    return any(
+        rate == 1 and span.start in named and report["components"] in ([], [component])
+        for line, component, span, rate in history.program.noise
+        if any(text.split()[:3] == line.split()[:3] for text in hunted)
+    )
 
 
 def _holds(suspects, bug):
