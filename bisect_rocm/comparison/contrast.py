@@ -50,7 +50,9 @@ class Contrast:
     def may_prove(self, symptom: Symptom, risk: float, good_runs: int | None) -> bool:
         """Say whether the symptom is no chance if it lasts for so many good runs, or for any number."""
         found = symptom.departure
-        return found.is_frequent and (good_runs is None or found.chance(good_runs) * (self.noisy + 1) <= risk)
+        # A result that is wrong now and then is a bug, but a notice that comes and goes is noise.
+        counts = found.is_steady if symptom.weight == Weight.NOTICE else found.is_frequent
+        return counts and (good_runs is None or found.chance(good_runs) * (self.noisy + 1) <= risk)
 
     @cached_property
     def set_aside(self) -> list[Ignored]:

@@ -40,7 +40,7 @@ EXACT = _any_word(f"{_CHECKSUM_WORDS} count nonzeros? nnz index argm(?:ax|in) id
 GARBLED = re.compile(r"([a-zA-Z!?])\1{7}|\b([^\W\d]+)(?: \2\b){3}|\ufffd")
 NOTICE = _any_word(
     r"[a-z]{0,40}warn(?:ing)?s? note notice hint debug deprecat[a-z]+ experimental fall(?:ing)?.?back"
-    r" ignor(?:ed|ing) using.(?:the.)?defaults?"
+    r" retrying ignor(?:ed|ing) using.(?:the.)?defaults?"
 )
 _SETTING = _any_word(
     r"info using use selected algo(?:rithm)? solver backend kernels? tun(?:ed|ing) cached? workspace config"
