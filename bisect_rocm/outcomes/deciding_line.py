@@ -142,7 +142,8 @@ class DecidingLines:
             ours = failure.rule in ("bad-pattern", "good-pattern")
             if ours or means_no_gpu_code(failure):
                 return ""
-            if not search(self._rules.generic, failure.signature):
+            dies_in_a_test = crashed and self._running_test
+            if not dies_in_a_test and not search(self._rules.generic, failure.signature):
                 # Any exception may come from a helper that several checks share.
                 return raised_at(hit.before, hit.line) if failure.rule == "exception" else ""
         elif failure.name not in ("gpu_fault", "hang", "segfault"):

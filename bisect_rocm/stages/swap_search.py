@@ -12,7 +12,7 @@ from bisect_rocm.errors import BudgetSpent, ReleaseGone
 from bisect_rocm.journal.finding import Blame, Finding, Swap
 from bisect_rocm.journal.records import Run, StageName, Widened
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.outcomes import UNTESTABLE, means_no_gpu_code
+from bisect_rocm.outcomes import UNTESTABLE, is_among, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
 from bisect_rocm.stages.bisect import repeats_of, shows, tally
@@ -25,7 +25,7 @@ from bisect_rocm.stages.outages import (
 )
 from bisect_rocm.stages.outlook import component_outlook
 from bisect_rocm.stages.stage import Lab
-from bisect_rocm.verdicts.failures import without
+from bisect_rocm.verdicts.failures import shown_by, without
 from bisect_rocm.verdicts.judge import Judge
 
 # The odds that, on one base, all of the bad side's components bring its failure.
@@ -41,7 +41,11 @@ def with_culprits(lab: Lab, finding: Finding) -> Finding:
     if lab.options.no_components:
         return replace(finding, blame=Blame(reason="--no-components was given."))
     judge = lab.judge.for_finding(lab, finding)
-    return replace(finding, blame=find_culprits(lab, judge, *finding.sides, "component"))
+    blame = find_culprits(lab, judge, *finding.sides, "component")
+    # Of failures that come by turns, one that the culprit was seen to bring must lead.
+    brought = shown_by(lab.runs(blame.forward.stack)) if blame.forward else []
+    target = sorted(finding.target, key=lambda failure: not is_among(failure, brought))
+    return replace(finding, blame=blame, target=tuple(target))
 
 
 def find_culprits(lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> Blame:

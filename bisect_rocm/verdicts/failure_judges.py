@@ -138,6 +138,12 @@ class AnyFailure(Visible):
 class UntilFixed(AnyFailure):
     """Seeks a fix, which is the first release that passes, whatever the ones before it show."""
 
+    def calibrate(self, evidence: Evidence, good: Stack, bad: Stack) -> Calibration:
+        learnt = super().calibrate(evidence, good, bad)
+        # The user's pattern names the failure whose end is sought.
+        is_named = any(each.rule == ASKED_FOR for each in learnt.judge.target)
+        return SameFailure().calibrate(evidence, good, bad) if is_named else learnt
+
     def stricter(self) -> Judge:
         # If another failure borders the fix, the target may have been fixed before that one came.
         return Visible(target=self.target)

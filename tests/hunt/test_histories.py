@@ -251,6 +251,12 @@ def test_a_search_for_a_fix_says_which_failure_ends_where(play):
     assert "GPU fault ends in 5.2.0, in hip-runtime-amd, where error takes its place" in report["text"]
 
 
+def test_a_search_for_a_fix_follows_the_users_pattern(play):
+    script = f"((blas < 3)) && echo 'not as recorded'; ((n >= 2 && n < 6)) && {NAN}"
+    report = play(script, good="5.7", bad="5.0", bad_pattern="not as recorded", deterministic=True)
+    assert (report["first_fixed"], report["components"]) == ("5.3.0", ["rocblas"])
+
+
 def test_a_fix_of_one_test_is_found_while_others_fail(play):
     script = suite(test_old="1", test_mine="blas < 3", test_other="sparse >= 2 && sparse <= 5")
     report = play(script, good="5.7", bad="5.0")

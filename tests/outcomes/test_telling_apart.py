@@ -183,3 +183,8 @@ def test_a_drivers_failed_checks_name_the_failure_and_not_their_sum(run, tally, 
 def test_a_line_number_tells_two_checks_apart_only_in_the_users_own_source(run, folder, same):
     one, other = (run(f"phase one\nHIP error: invalid argument at {folder}main.cpp:{n}") for n in (88, 142))
     assert same_failure(one, other) == same
+
+
+def test_one_message_that_ends_two_tests_is_two_bugs(run):
+    log = "[==========] Running 2 tests\n[ RUN      ] Ops.{}\nLLVM ERROR: Cannot select: f32 = fp_round"
+    assert not same_failure(run(log.format("pooling"), 134), run(log.format("softmax"), 134))
