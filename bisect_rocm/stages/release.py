@@ -23,7 +23,7 @@ from bisect_rocm.stages.outages import (
     require_steady,
     retry_hidden,
 )
-from bisect_rocm.stages.recheck_boundary import line_to_search_again
+from bisect_rocm.stages.recheck_boundary import line_to_search_again, seeks_the_bad_ends_cause
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.surroundings import with_surroundings
 from bisect_rocm.verdicts.failure_judges import TURNS
@@ -209,7 +209,10 @@ class _ReleaseSearch:
 
     def _judge(self) -> Judge:
         """Bring the judge up to date, since the target grows with what the bad end shows."""
-        return (self._learnt or self.lab.judge).calibrate(self.lab, *self.ends).judge
+        lab, judge, (good, bad) = self.lab, self._learnt or self.lab.judge, self.ends
+        if seeks_the_bad_ends_cause(lab) and not self.seeks_fix and not judge.faults_passes:
+            bad = lab.stack_of(lab.journal.began.bad)  # a shorter line may end among other failures
+        return judge.calibrate(lab, good, bad).judge
 
     def _overrule(self, judge: Judge, tallies: list[Tally]) -> int | None:
         lab, bad = self.lab, self.ends[1]

@@ -209,6 +209,12 @@ def test_match_any_finds_a_failure_that_has_ended(play):
     assert (report["first_bad"], report["target"]["outcome"]) == ("5.1.0", "segfault")
 
 
+def test_the_target_stays_the_bad_ends_when_the_search_goes_back(play):
+    script = suite(test_mine="n >= 5 || n >= 3 && k % 5 == 0", test_other="n >= 1 && n <= 6")
+    report = play(script, no_components=True, only_target=True)
+    assert (report["first_bad"], report["tests"]) == ("5.3.0", ["test_x.py::test_mine"])
+
+
 def test_a_second_cause_is_found_where_the_releases_between_are_not_looked_at(play):
     report = play(f"((blas >= 1 && blas <= 4 || sparse >= 6)) && {NAN}", deterministic=True)
     assert (report["first_bad"], report["components"], report["cure"]) == ("5.6.0", ["rocsparse"], "cured")
