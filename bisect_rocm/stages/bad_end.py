@@ -33,8 +33,8 @@ _FAILURES_AT_THE_END = 3
 def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
     """Give the finding that leads with the earliest cause that the bad end has, and lists the others."""
     hunts_on = seeks_the_bad_ends_cause(lab) and not lab.journal.began.seeks_fix and not finding.levels
-    # The components that are known to break the bad end, and those that have brought the failure anywhere.
     finding = _Check(lab, finding, hunts_on).without_mended_sets() if hunts_on else finding
+    # The components that are known to break the bad end, and those that have brought the failure anywhere.
     guilty = held = finding.culprit_names
     if hunts_on and (rest := _Check(lab, finding, hunts_on).rest_of_the_step()):
         finding = replace(finding, transitions=(*finding.transitions, rest))
@@ -119,9 +119,9 @@ class _Check:
         if self.finding.sides[1].release == self.end.release and blame and blame.reverse:
             # The reverse swap was this very experiment.
             reverse = blame.reverse
-            if reverse.failures and reverse.failures >= reverse.passes:
+            if reverse.failures >= max(reverse.passes, 1):
                 return replace(cure, result="still_fails")
-            return _ended(cure, reverse.passes > reverse.failures, reverse.others)
+            return _ended(cure, reverse.passes > 0, reverse.others)
         try:
             stack = self._mix(self.end, self.good, culprits)
         except ReleaseGone as error:
