@@ -45,6 +45,9 @@ AptKey = Annotated[list[str] | None, flag("FILE", "The repository's signing key.
 AllowUnsigned = Annotated[bool, switch("--allow-unsigned", "Accept an apt repository with no signature.")]
 ReleaseFlag = Annotated[list[str] | None, flag("VERSION=PATH-OR-URL", "An install or a tarball. May repeat.")]
 TarballIndex = Annotated[str | None, flag("URL", "A page that lists TheRock's tarballs.")]
+WheelIndex = Annotated[
+    list[str] | None, flag("URL", "A pip index, in place of AMD's and PyTorch's. May repeat.")
+]
 Gfx = Annotated[str | None, flag("NAME", "The GPU target to compile and fetch for. Default: the GPU's own.")]
 Slurm = Annotated[bool, switch("--slurm", "Send the runs to Slurm.")]
 SlurmPartition = Annotated[str | None, flag("NAME", "The partition to ask for.")]

@@ -48,6 +48,7 @@ def run(
     package: Annotated[Texts, flag("NAME", "Fetch this package from the start. May repeat.")] = None,
     release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
+    wheel_index: flags.WheelIndex = None,
     skip: Annotated[Texts, flag("VERSION", "Never run this release; it stays a suspect. May repeat.")] = None,
     disk_limit: Annotated[str | None, flag("SIZE", "Keep the cache and pulled images under this.")] = None,
     runner: flags.RunnerFlag = None,
@@ -57,6 +58,9 @@ def run(
     gfx: flags.Gfx = None,
     cmd: Annotated[str | None, flag("COMMAND", "What to run: alone, or in a folder given as REPRO.")] = None,
     setup: Annotated[str | None, flag("COMMAND", "Run once in each stack, to install things.")] = None,
+    requirements: Annotated[
+        str | None, flag("FILE", "A pip requirements file of the other packages that it needs.")
+    ] = None,
     build: Annotated[str | None, flag("COMMAND", "Run once in each stack, to compile.")] = None,
     env: Annotated[Texts, flag("K=V", "Set a variable. May repeat.")] = None,
     mount: Annotated[Texts, flag("SRC:DST[:rw]", "Share a path, read-only unless :rw. May repeat.")] = None,

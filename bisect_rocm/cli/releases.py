@@ -16,6 +16,7 @@ def releases(
     allow_unsigned: flags.AllowUnsigned = False,
     release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
+    wheel_index: flags.WheelIndex = None,
     gfx: flags.Gfx = None,
     config: flags.Config = None,
     as_json: flags.Json = False,

@@ -35,6 +35,7 @@ class Options:
     package: tuple[str, ...] = ()
     release: tuple[str, ...] = ()
     tarball_index: str | None = None
+    wheel_index: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
 
     runner: str = "auto"
@@ -42,6 +43,7 @@ class Options:
     gfx: str | None = None
     cmd: str | None = None
     setup: str | None = None
+    requirements: str | None = None
     build: str | None = None
     env: tuple[str, ...] = ()
     mount: tuple[str, ...] = ()

@@ -75,7 +75,7 @@ def _anchored(key: str, text: str, folder: Path) -> str:
     if key == "reproducer":
         return with_file(text, lambda file: _absolute(file, folder))
     is_install = key in ("good", "bad") and may_be_install(text)
-    if key in ("apt_key", "out") or (is_install and os.path.isdir(_absolute(text, folder))):
+    if key in ("apt_key", "requirements", "out") or (is_install and os.path.isdir(_absolute(text, folder))):
         return _absolute(text, folder)
     if key == "mount":
         source, colon, rest = text.partition(":")

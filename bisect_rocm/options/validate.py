@@ -91,6 +91,7 @@ def pinned(options: Options) -> Options:
         good=options.good and _pinned_end(options.good),
         bad=options.bad and _pinned_end(options.bad),
         apt_key=tuple(map(_absolute, options.apt_key)),
+        requirements=options.requirements and _pinned_requirements(options.requirements),
         release=tuple(
             re.sub(r"(?<==).+", lambda m: _absolute(m[0]), item, count=1) for item in options.release
         ),
@@ -105,6 +106,12 @@ def _pinned_end(text: str) -> str:
     return (
         os.path.realpath(_absolute(text)) if may_be_install(text) and os.path.isdir(_absolute(text)) else text
     )
+
+
+def _pinned_requirements(text: str) -> str:
+    if not os.path.isfile(path := _absolute(text)):
+        raise UsageError(f"--requirements {text}: there is no such file. Name a pip requirements file.")
+    return path
 
 
 def _absolute(text: str) -> str:

@@ -29,6 +29,7 @@ _NO_EFFECT = frozenset(
         "slurm_time",
     }
     | {"source", "image", "registry", "apt_url", "apt_key", "allow_unsigned", "release", "tarball_index"}
+    | {"wheel_index", "requirements"}
     | {"match", "compare", "tolerance", "deterministic", "confidence", "max_runs", "max_time"}
     | {"no_components", "only_target", "trace", "check_latest"}
 )
@@ -43,6 +44,8 @@ def row_key(began: Began, files: str) -> str:
     """Digest what a row's cells share. Defaults are left out, so that a new option changes no key."""
     plain, machine = vars(Options()), began.machine
     options = {n: v for n, v in vars(began.options).items() if n not in _NO_EFFECT and v != plain[n]}
+    if began.options.requirements:
+        options["requirements"] = file_digest(Path(began.options.requirements))
     models = [(gpu["name"], gpu["gfx"]) for gpu in machine["gpus"]]
     driver = machine["kernel"] if machine["driver"] == IN_KERNEL else machine["driver"]
     hardware = (models, driver if models else "", began.gfx, began.gfx_override)
@@ -52,6 +55,7 @@ def row_key(began: Began, files: str) -> str:
 def sources_key(began: Began) -> object:
     """Give a key in which reproducers agree if they see the same releases."""
     running = dict.fromkeys(("reproducer", "cmd", "setup", "build", "timeout", "metric", "compare", "gpu"))
+    running["requirements"] = None
     lists = dict.fromkeys(("args", "env", "mount", "bad_pattern", "good_pattern"), ())
     return replace(began.options, **running, **lists), began.reproducer.framework, began.gfx  # type: ignore[arg-type]
 
