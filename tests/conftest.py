@@ -21,6 +21,8 @@ from tests.rig.needs import need, need_root, only_in_ci
 from tests.rig.quick_python import put_python
 from tests.rig.rootfs import base_files
 from tests.rig.server import FileServer
+from tests.rig.wheel_index import WheelIndex, pip_variables
+from tests.rig.wheels import user_wheels
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -115,6 +117,24 @@ def serve():
     """serve(folder, listing=, bandwidth=, fault=) starts a FileServer that ends with the test."""
     with ExitStack() as stack:
         yield lambda folder, **options: stack.enter_context(FileServer(folder, **options))
+
+
+@pytest.fixture
+def wheel_index(tmp_path_factory):
+    """wheel_index(wheels, style=, bandwidth=, fault=) starts a WheelIndex that ends with the test."""
+    with ExitStack() as stack:
+        yield lambda *wheels, **options: stack.enter_context(
+            WheelIndex(tmp_path_factory.mktemp("index"), *wheels, **options)
+        )
+
+
+@pytest.fixture
+def pypi(wheel_index, monkeypatch):
+    """An index of the user's ordinary packages, with pip's variables pointing at it."""
+    index = wheel_index(user_wheels(), style="parent")
+    for name, value in pip_variables(index).items():
+        monkeypatch.setenv(name, value)
+    return index
 
 
 @pytest.fixture(scope="session")

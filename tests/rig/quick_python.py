@@ -16,17 +16,18 @@ echo {python}
 """
 
 
-def put_python(folder):
-    """Give folders for the front of PATH. Their Python has the tests' packages, without their start-up hooks.
+def quickest_python():
+    """The distribution's if that has the tests' version, since a version manager's build starts slower."""
+    system = Path("/usr/bin/python{}.{}".format(*sys.version_info))
+    return system if os.access(system, os.X_OK) else sys.executable
 
-    It is the distribution's if that has the same version, since a version manager's build starts slower.
-    """
+
+def put_python(folder):
+    """Give folders for the front of PATH. Their Python has the tests' packages, but no start-up hooks."""
     name, venv = "python{}.{}".format(*sys.version_info), folder / "python"
-    system = Path("/usr/bin", name)
     with FileLock(folder / "lock"):
         if not venv.exists():
-            python = system if os.access(system, os.X_OK) else sys.executable
-            subprocess.run([python, "-m", "venv", "--without-pip", venv], check=True)
+            subprocess.run([quickest_python(), "-m", "venv", "--without-pip", venv], check=True)
             (venv / "lib" / name / "site-packages/tests.pth").write_text(sysconfig.get_path("purelib"))
             (venv / "shims").mkdir()
             (venv / "shims/python3").write_text(_SHIM.format(python=shlex.quote(f"{venv}/bin/python3")))

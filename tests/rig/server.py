@@ -20,16 +20,19 @@ class Request:
     headers: dict
     status: int = 0
     sent: int = 0  # bytes of a file's body
+    raw: str = ""  # the path as it was sent
 
 
 @dataclass(frozen=True)
 class Fault:
     """What a server's `fault` hook may return in place of None."""
 
-    status: int | None = None  # answer with this status and no body
+    status: int | None = None  # answer with this status, and with no body unless one is given
     cut_after: int | None = None  # close the connection after this many bytes of the body
     corrupt: bool = False  # flip the bits of the body's first byte
     ignore_range: bool = False
+    body: str = ""  # HTML
+    location: str = ""
 
 
 class Bandwidth:
@@ -71,6 +74,9 @@ class FileServer(LoopbackServer):
         self.folder, self.listing, self.bandwidth, self.fault = Path(folder), listing, bandwidth, fault
         self.requests = []
 
+    def route(self, request):
+        """A subclass may answer with a Fault, in place of the folder."""
+
     def paths(self, suffix=""):
         """The path of each GET so far that ends in `suffix`."""
         return [seen.path for seen in self.requests if seen.method == "GET" and seen.path.endswith(suffix)]
@@ -100,11 +106,15 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.seen = Request(self.command, unquote(urlsplit(self.path).path), dict(self.headers))
+        self.seen.raw = self.path
         self.server.requests.append(self.seen)
         fault = (self.server.fault and self.server.fault(self.seen)) or Fault()
+        fault = fault if fault.status else self.server.route(self.seen) or fault
         path = Path(self.translate_path(self.path))
         if fault.status:
-            self._head(fault.status, 0)
+            headers = {"Content-Type": fault.body and "text/html", "Location": fault.location}
+            self._head(fault.status, len(fault.body.encode()), {k: v for k, v in headers.items() if v})
+            self.wfile.write(fault.body.encode() if self.command == "GET" else b"")
         elif path.is_file():
             self._send_file(path, fault)
         elif self.command == "HEAD":
@@ -130,7 +140,11 @@ class _Handler(SimpleHTTPRequestHandler):
             "ETag": f'"{stat.st_mtime_ns:x}-{stat.st_size:x}"',
         }
         wanted = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
-        if wanted and any(wanted.groups()) and not fault.ignore_range:
+        if self.headers.get("If-Match", headers["ETag"]) != headers["ETag"]:
+            self._head(412, 0)
+            return
+        same = self.headers.get("If-Range", headers["ETag"]) in (headers["ETag"], headers["Last-Modified"])
+        if wanted and any(wanted.groups()) and same and not fault.ignore_range:
             first, last = wanted.groups()
             start = int(first) if first else max(0, end - int(last))
             end = min(end, int(last) + 1) if first and last else end
