@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -14,6 +15,12 @@ from bisect_rocm.versions.version import Version
 
 _ORGANISATION = "https://github.com/ROCm"
 GENERAL = f"{_ORGANISATION}/ROCm"
+# The components that are no part of ROCm, and the repositories that take their issues.
+FRAMEWORK_TRACKERS = {
+    "torch": "https://github.com/pytorch/pytorch",
+    "jax": "https://github.com/jax-ml/jax",
+    "triton": "https://github.com/triton-lang/triton",
+}
 _LAST_APART = Version.parse("7.1.1")  # later releases are built from rocm-libraries and rocm-systems
 _THEROCK = Version.parse("7.9.0a0")
 # 2.22.0.2367-b2cceba and 3.6Beta-14-g0c40e05-rocm-rel-3.9-17. Digits alone are a build's number or a date.
@@ -44,9 +51,9 @@ def upstream(
     named = _REPOSITORY.fullmatch(culprit.repository)
     history = {"0.0": name} if entry is None else entry.get("history", {"0.0": name})
     known = GENERAL if entry is None else f"{_ORGANISATION}/{entry.get('now', list(history.values())[-1])}"
-    tracker = named[1] if named else known
+    tracker = FRAMEWORK_TRACKERS.get(name) or (named[1] if named else known)
     if named and all(re.fullmatch("[0-9a-f]{7,64}", commit) for _, _, commit in sides):
-        return Upstream(name, tracker, _compare(tracker, [commit for _, _, commit in sides]), True)
+        return Upstream(name, tracker, _compare(named[1], [commit for _, _, commit in sides]), True)
     tagged = [(release, version) for release, version, _ in sides if release and not release.pre]
     if entry is None or len(tagged) < 2:  # a nightly has no tag
         return Upstream(name, tracker)
@@ -56,6 +63,11 @@ def upstream(
     built = [_COMMIT.search(version) if release.parts[0] < 5 else None for release, version in tagged]
     ends = [commit[1] if commit else _tag(side[0]) for commit, side in zip(built, tagged, strict=True)]
     return Upstream(name, tracker, _compare(repository, ends), all(built))
+
+
+def not_rocm(culprits: Sequence[str]) -> str:
+    """Give the words that follow the culprits' names if none of them is ROCm's."""
+    return ", not ROCm" if culprits and all(name in FRAMEWORK_TRACKERS for name in culprits) else ""
 
 
 def _compare(repository: str, ends: list[str]) -> str:

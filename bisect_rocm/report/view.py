@@ -103,6 +103,9 @@ class ReportView:
         trackers = {found.tracker for _, found in self.culprits}
         return trackers.pop() if len(trackers) == 1 else GENERAL
 
+    def called(self, stack: Stack) -> str:
+        return wording.called(self.journal, stack.release)
+
     def stretches(self, most: int) -> list[Stretch]:
         return stretches(self.rows, self.finding, self.bad.release, most)
 
@@ -213,14 +216,15 @@ class ReportView:
 
     @property
     def versions(self) -> str:
+        bad = self.called(self.bad).removeprefix("ROCm ")
         if self.finding.status == "range":
-            return (
-                f"{self.bad.release} (works in {self.good.release}; suspects: {span(self.finding.suspects)})"
-            )
+            return f"{bad} (works in {self.good.release}; suspects: {span(self.finding.suspects)})"
         if self.finding.status == "found":
             other = "fixed in" if self.began.seeks_fix else "last good:"
-            return f"{self.bad.release} ({other} {self.good.release})"
-        return f"{self.began.good} and {self.began.bad}"
+            return f"{bad} ({other} {self.good.release})"
+        return wording.called(self.journal, self.began.good, self.began.bad, joined="and").removeprefix(
+            "ROCm "
+        )
 
     @property
     def rocminfo(self) -> Prepared | None:

@@ -10,6 +10,7 @@ from itertools import islice
 from bisect_rocm.journal.finding import Change, Finding, Swap, Transition
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Discarded, Froze, Run
+from bisect_rocm.journal.release_names import product_of, short_name
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among, same_failure
 from bisect_rocm.outcomes.signature import signature_of
@@ -21,6 +22,7 @@ from bisect_rocm.report.hunt_files import read_ends
 from bisect_rocm.report.remedy import workaround_advice
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.text import certainty, listing, noun, percent, span
+from bisect_rocm.report.upstream import FRAMEWORK_TRACKERS, not_rocm
 from bisect_rocm.stages.table import STAGES
 from bisect_rocm.verdicts.failures import ASKED_FOR
 
@@ -53,6 +55,16 @@ def culprits_of(finding: Finding, limit: int = 8) -> str:
     if finding.blame and finding.blame.group and len(names) > 1:
         return " or ".join(names if len(names) <= 3 else (*names[:2], f"{len(names) - 2} others"))
     return listing(names, limit)
+
+
+def _culprits_in_words(finding: Finding) -> str:
+    return culprits_of(finding) + not_rocm(finding.culprit_names)
+
+
+def called(journal: Journal, *releases: str, joined: str = "") -> str:
+    """Name one release or several, after what they are versions of. `joined` is a word between them."""
+    names = f" {joined} ".join(releases) if joined else span(releases)
+    return f"{product_of([journal.planned(each) for each in releases])} {names}".lstrip()
 
 
 def _before_suspects(journal: Journal) -> str:
@@ -143,18 +155,20 @@ def _other_endings(swap: Swap) -> list[str]:
 def headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
-    culprits = culprits_of(finding)
+    culprits = _culprits_in_words(finding)
+    suspects = called(journal, *finding.suspects).removeprefix("ROCm ")
     gradual = "the change is gradual" if finding.levels else _output_note(finding)
     notes = "; ".join(filter(None, (gradual, _unavailable(journal), _not_the_whole_cause(journal))))
     notes = notes and f" ({notes})"
     earlier = (earlier := _earlier_end(journal)) and f"{earlier}, but another failure follows; "
     if finding.status == "found":
-        answer = f"Found: {earlier}{side} {finding.first_fixed or finding.first_bad}"
+        first = short_name(journal.planned(finding.first_fixed or finding.first_bad or ""))
+        answer = f"Found: {earlier}{side} {first}"
         return answer + (culprits and f", {culprits}") + notes
     if finding.status == "range":
-        answer = f"Range: {earlier}the {side} release is one of {span(finding.suspects)}"
+        answer = f"Range: {earlier}the {side} release is one of {suspects}"
         if finding.levels:
-            answer = f"Range: the {failure_name(finding)} is spread over {span(finding.suspects)}"
+            answer = f"Range: the {failure_name(finding)} is spread over {suspects}"
         return answer + (culprits and f"; the change is in {culprits}") + notes
     if finding.status == "not_reproduced":
         return f"Not reproduced: {began.bad} did no worse than {began.good}"
@@ -171,7 +185,8 @@ def sentence(journal: Journal) -> str:
 
 def _sentence(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
-    failure, culprits = failure_name(finding), culprits_of(finding)
+    failure, culprits = failure_name(finding), _culprits_in_words(finding)
+    suspects, ends = called(journal, *finding.suspects), called(journal, began.good, began.bad, joined="and")
     gpu = f" on {listing(list(dict.fromkeys(began.gfx)))}" if any(began.gfx) else ""
     subject = f"The {failure} in {began.reproducer.name}{gpu}"
     verb = "is fixed" if began.seeks_fix else "starts"
@@ -185,20 +200,22 @@ def _sentence(journal: Journal) -> str:
     if earlier := _earlier_end(journal):
         subject = f"In {began.reproducer.name}{gpu}, {earlier}. The {failure} that follows it"
     if finding.levels:
-        return f"{subject} is a gradual change over ROCm {span(finding.suspects)}{where}."
+        return f"{subject} is a gradual change over {suspects}{where}."
     if between := _unavailable(journal):
         when, _, missing = between.replace(",", " and").partition("; ")
         return f"{subject} {verb} in a ROCm release {when}{where}; {missing}{more}."
     if finding.status == "found":
-        return f"{subject} {verb} in ROCm {finding.first_fixed or finding.first_bad}{where}{since}."
+        first = called(journal, finding.first_fixed or finding.first_bad or "")
+        return f"{subject} {verb} in {first}{where}{since}."
     if finding.status == "range":
-        return f"{subject} {verb} in one of ROCm {span(finding.suspects)}{where}{since}."
+        return f"{subject} {verb} in one of {suspects}{where}{since}."
     if finding.status == "fails_on_good":
-        return f"{subject} shows with both ROCm {began.good} and {began.bad}, so no release is blamed."
+        return f"{subject} shows with both {ends}, so no release is blamed."
     if finding.status == "not_reproduced":
-        return f"{began.reproducer.name}{gpu} did no worse with ROCm {began.bad} than with {began.good}."
+        bad = called(journal, began.bad)
+        return f"{began.reproducer.name}{gpu} did no worse with {bad} than with {began.good}."
     state = "found no boundary" if journal.concluded else "is unfinished"
-    return f"The hunt with {began.reproducer.name}{gpu} between ROCm {began.good} and {began.bad} {state}."
+    return f"The hunt with {began.reproducer.name}{gpu} between {ends} {state}."
 
 
 def title(journal: Journal) -> str:
@@ -210,18 +227,18 @@ def title(journal: Journal) -> str:
     if culprits := culprits_of(finding, 3):
         subject = f"{culprits}: {subject}"
     if finding.status == "fails_on_good":
-        return f"[Issue]: {subject} with both ROCm {began.good} and {began.bad}"
+        return f"[Issue]: {subject} with both {called(journal, began.good, began.bad, joined='and')}"
     if not finding.has_boundary or not finding.suspects:
         return ""
     release = finding.first_fixed or finding.first_bad or finding.suspects[-1]
     if began.seeks_fix:
         failing = finding.bad_stack.release if finding.unexplained and finding.bad_stack else began.bad
-        return f"[Issue]: {subject} in ROCm {failing}, fixed by {release}"
+        return f"[Issue]: {subject} in {called(journal, failing)}, fixed by {release}"
     if finding.status == "range" or finding.unavailable:
-        return f"[Issue]: {subject} in ROCm {release}" + (
+        return f"[Issue]: {subject} in {called(journal, release)}" + (
             f", not in {finding.last_good}" if finding.last_good else ""
         )
-    return f"[Issue]: {subject} since ROCm {release}"
+    return f"[Issue]: {subject} since {called(journal, release)}"
 
 
 def facts(journal: Journal, folder: str = "DIR") -> list[Fact]:
@@ -230,6 +247,7 @@ def facts(journal: Journal, folder: str = "DIR") -> list[Fact]:
     found = [
         *_boundary(journal, finding),
         *_blame(finding, journal.began.seeks_fix),
+        _framework(journal, finding),
         *_bad_end(journal, finding),
         Fact("Workaround", workaround_advice(journal, folder)),
         *_surroundings(finding),
@@ -250,12 +268,12 @@ def stages_to_come(journal: Journal) -> list[str]:
 
 def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:
     yield Fact("Why", finding.reason if journal.concluded else "")
-    last_good = finding.last_good or ""
-    if last_good and finding.other_causes and (before := _before_suspects(journal)) != last_good:
+    last_good = short_name(journal.planned(finding.last_good)) if finding.last_good else ""
+    if last_good and finding.other_causes and (before := _before_suspects(journal)) != finding.last_good:
         last_good += f"; up to {before} the failure has another cause"
     yield Fact("Last good", last_good)
     if journal.began.seeks_fix and finding.suspects and finding.bad_stack:
-        yield Fact("Last bad", finding.bad_stack.release)
+        yield Fact("Last bad", short_name(journal.planned(finding.bad_stack.release)))
     at_boundary = journal.runs.get(finding.bad_stack, []) if finding.bad_stack else []
     yield from hunted_difference(journal, finding)
     for target in () if output_changes(finding) else finding.target[:_FAILURES_SHOWN]:
@@ -387,6 +405,8 @@ def _blame(finding: Finding, seeks_fix: bool) -> Iterator[Fact]:
             versions = f"differs in {listing(culprit.files)}"
         unseen = "; no run of the bad side was seen to load it" if culprit.loaded is False else ""
         yield Fact("Component", f"{culprit.name} {versions}{unseen}")
+    for name in filter(FRAMEWORK_TRACKERS.__contains__, finding.culprit_names):
+        yield Fact("Not ROCm", f"{name} takes its issues at", f"{FRAMEWORK_TRACKERS[name]}/issues")
     if blame.group:
         yield Fact("Group", "no mix could separate these components, so any of them may be at fault")
     elif seeks_fix and len(blame.sets) > 1:
@@ -417,6 +437,20 @@ def _blame(finding: Finding, seeks_fix: bool) -> Iterator[Fact]:
         lost = ", ".join(each for each in change.good.split(", ") if each not in change.bad.split(", "))
         rest = f", which has {change.bad}" if change.bad else ""
         yield Fact("Lost GPU code", f"{change.name} has {lost} code in {good} and none in {bad}{rest}")
+
+
+def _framework(journal: Journal, finding: Finding) -> Fact:
+    """Say whether the framework is the same on both sides, if both say which version they have."""
+    sides = finding.sides if finding.has_boundary else ()
+    found = [journal.planned(each.release).details.get("framework", "") for each in sides]
+    if not found or not all(" " in each for each in found):
+        return Fact("Framework", "")
+    older, newer = found[:: -1 if journal.began.seeks_fix else 1]
+    if older != newer:
+        return Fact("Framework", f"moved too, from {older} to {newer}")
+    # Two images can hold different builds under one version in their tags.
+    differing = {each.name for each in finding.also_changed} | set(finding.culprit_names)
+    return Fact("Framework", "" if older.split()[0] in differing else f"held at {older} on both sides")
 
 
 def _surroundings(finding: Finding) -> Iterator[Fact]:

@@ -13,8 +13,11 @@ from xml.etree import ElementTree
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template, select_autoescape
 
+from bisect_rocm.journal.records import Release
+from bisect_rocm.journal.release_names import short_name
 from bisect_rocm.report.markdown import LIMIT, table_cell
 from bisect_rocm.report.text import clip, listing, noun, plain, span
+from bisect_rocm.report.upstream import not_rocm
 from bisect_rocm.report.write import replacing
 from bisect_rocm.sweep.results import CellResult, Fix, Regression, Results
 
@@ -75,12 +78,13 @@ def _standing(found: Regression) -> str:
 
 
 def _where(change: Regression | Fix) -> str:
-    return span(change.suspects) if len(change.suspects) == 1 else f"one of {span(change.suspects)}"
+    names = span([short_name(Release(version=each)) for each in change.suspects])
+    return names if len(change.suspects) == 1 else f"one of {names}"
 
 
 def _sentence(found: Regression) -> str:
     blamed = f", in {listing(found.components)}" if found.components else ""
-    return f"{found.failure} starts in {_where(found)}{blamed}"
+    return f"{found.failure} starts in {_where(found)}{blamed}{not_rocm(found.components)}"
 
 
 def _counts(cell: CellResult) -> str:
