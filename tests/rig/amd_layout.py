@@ -79,7 +79,7 @@ def lay_out(version, folder):
         newest = real_builds.library_folder(real_builds.CONDA[-1]) / "libstdc++.so.6"
         (folder / "rocm-core/lib").mkdir()
         subprocess.run(["strip", "-o", folder / "rocm-core/lib/libstdc++.so.6", newest], check=True)
-        _turn_rpath_into_runpath(folder / "rocm-core/lib/libstdc++.so.6")
+        retag(folder / "rocm-core/lib/libstdc++.so.6", "DT_RPATH", "DT_RUNPATH")
     return depends
 
 
@@ -93,24 +93,24 @@ def _add_library(source, name, folder, package):
     copy = folder / package / "lib" / original.name
     copy.parent.mkdir(exist_ok=True)
     shutil.copyfile(original, copy)
-    _turn_rpath_into_runpath(copy)
-    soname, *_ = _dynamic(copy, "SONAME")
+    retag(copy, "DT_RPATH", "DT_RUNPATH")
+    soname, *_ = dynamic(copy, "SONAME")
     for link in {name, soname} - {copy.name}:
         os.symlink(copy.name, copy.with_name(link))
-    needs = [_add_library(source, needed, folder, package) for needed in _dynamic(copy, "NEEDED")]
+    needs = [_add_library(source, needed, folder, package) for needed in dynamic(copy, "NEEDED")]
     return set().union(*needs)
 
 
-def _dynamic(path, tag):
+def dynamic(path, tag):
     listing = subprocess.check_output(["readelf", "--dynamic", path], text=True)
     return re.findall(rf"\({tag}\).*\[(.*)\]", listing)
 
 
-def _turn_rpath_into_runpath(path):
-    """conda gives its libraries an RPATH. Those of AMD have a RUNPATH, which LD_LIBRARY_PATH overrides."""
+def retag(path, old, new):
+    """conda and AMD's wheels use an RPATH, and AMD's .debs a RUNPATH, which LD_LIBRARY_PATH overrides."""
     with path.open("r+b") as file:
-        dynamic = next(ELFFile(file).iter_segments("PT_DYNAMIC"))
-        tags = [tag["d_tag"] for tag in dynamic.iter_tags()]
-        if "DT_RPATH" in tags:
-            file.seek(dynamic["p_offset"] + tags.index("DT_RPATH") * dynamic.elfstructs.Elf_Dyn.sizeof())
-            file.write(ENUM_D_TAG["DT_RUNPATH"].to_bytes(8, "little"))
+        segment = next(ELFFile(file).iter_segments("PT_DYNAMIC"))
+        tags = [tag["d_tag"] for tag in segment.iter_tags()]
+        if old in tags:
+            file.seek(segment["p_offset"] + tags.index(old) * segment.elfstructs.Elf_Dyn.sizeof())
+            file.write(ENUM_D_TAG[new].to_bytes(8, "little"))

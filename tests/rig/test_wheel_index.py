@@ -9,7 +9,7 @@ import requests
 from bisect_rocm.demo.packages import write_files
 from tests.rig.server import Fault
 from tests.rig.wheel_installs import image_with, make_venv, site_files
-from tests.rig.wheels import TORCH_REPRODUCER, sdk_wheels, wheel_releases
+from tests.rig.wheels import JAX_REPRODUCER, TORCH_REPRODUCER, sdk_wheels, user_wheels, wheel_releases
 
 OLD, NEW = "10.0.0", "10.2.0a20261018"
 NIGHTLY = "2.12.0.dev20260218+rocm7.1"
@@ -90,6 +90,11 @@ def test_a_venv_compiles_once_its_devel_wheel_has_expanded_itself(tmp_path):
     assert subprocess.run([tmp_path / "a"]).returncode == 7
     assert not list(venv.rglob("_devel.tar"))
     assert b"loss = 0.5" in subprocess.check_output([venv / "bin/python", TORCH_REPRODUCER])
+
+
+def test_jax_finds_the_sdk_through_its_runpath(tmp_path):
+    wheels = [*user_wheels(), *sdk_wheels(OLD, jax=("0.12.1",), kernels={"rocblas": "3"})]
+    assert "1: loss = 1.5" in python(write_files(tmp_path, site_files(wheels)), JAX_REPRODUCER).stdout
 
 
 def test_an_image_whose_rocm_is_wheels(engine, push_image):

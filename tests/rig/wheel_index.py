@@ -1,6 +1,7 @@
 """A package index on loopback, in the page styles of AMD's and PyTorch's servers."""
 
 import hashlib
+import os
 import threading
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
@@ -144,9 +145,8 @@ class _SecondHost(FileServer):
 
 def pip_variables(index):
     """The environment that makes pip use this index and nothing of this machine's own settings."""
-    return {
+    return {name: "" for name in os.environ if name.startswith("PIP_")} | {
         "PIP_INDEX_URL": index.url,
-        "PIP_EXTRA_INDEX_URL": "",
         "PIP_CONFIG_FILE": "/dev/null",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_NO_CACHE_DIR": "1",

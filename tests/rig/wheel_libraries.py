@@ -42,6 +42,7 @@ PARTS = {
     "hipblaslt": Part("libraries", "libhipblaslt.so.1", HIP, "hipblaslt", "blas"),
     "hipsparselt": Part("libraries", "libhipsparselt.so.0", HIP, "hipsparselt"),
     "torch": Part("torch", "libtorch_hip.so", (*HIP, "hipblas", "rocsparse", "miopen-hip", "rccl")),
+    "jax": Part("jax", "xla_rocm_plugin.so", (*HIP, "sysdeps", "hipblas", "rocsparse", "miopen-hip")),
 }
 OPTIONAL = ("amd-smi-lib", "hipblaslt", "hipsparselt")
 

@@ -16,7 +16,7 @@ from tests.rig.wheel_files import Sdist, Wheel, tar
 from tests.rig.wheel_libraries import GFX, OPTIONAL, PARTS, kpack, tail
 
 SOURCES = Path(__file__).with_name("wheel_sources")
-TORCH_REPRODUCER = SOURCES / "repro/train.py"
+TORCH_REPRODUCER, JAX_REPRODUCER = SOURCES / "repro/train.py", SOURCES / "repro/train_jax.py"
 # The tests' own Python, that of the stand-in images, and one that nobody has.
 PYTHONS = tuple(sorted({"cp{}{}".format(*sys.version_info), "cp311", "cp39"}))
 GROUPS = {"gfx1100": "gfx110x", "gfx1151": "gfx115x", "gfx1201": "gfx12-0"}
@@ -61,6 +61,7 @@ class WheelKnobs:
     gpus: tuple = (GFX, "gfx1151", "gfx942")
     family: str = ""  # such as gfx110X-all, for the era of one index a family; it serves `gpus`
     torch: tuple = ("2.13.0",)  # the branches that are built on an SDK release
+    jax: tuple = ()  # likewise; jax and jaxlib themselves are among `user_wheels`
     pythons: tuple = PYTHONS
     # These name projects by patterns, such as "rocm-sdk-device-*".
     missing: tuple = ()
@@ -145,6 +146,8 @@ def sdk_wheels(version, **turned):
     local = ("devrocm" if ".dev" in version else "rocm") + version.replace("+", ".")
     for branch in knobs.torch:
         wheels += _amd_torch(branch, local, version, knobs)
+    for branch in knobs.jax:
+        wheels += _jax_plugin(f"{branch}+{local}", version, knobs)
     return [*knobs.finish(wheels), *TORCH_NEEDS]
 
 
@@ -306,6 +309,23 @@ def _amd_torch(branch, local, rocm, knobs):
     return [*_for_each_python(wheels, knobs, "linux_x86_64"), *windows]
 
 
+def _jax_plugin(version, rocm, knobs):
+    """It carries no ROCm and preloads none, and names the SDK only in its extras."""
+    major = rocm.partition(".")[0]
+    folders = [f"{_folder(wheel, knobs)}/lib" for wheel in ("core", "libraries")]
+    folders += ["_rocm_sdk_core/lib/rocm_sysdeps/lib"]
+    runpath = ":".join([*(f"$ORIGIN/../../{folder}" for folder in folders), "/opt/rocm/lib"])
+    native = wheel_libraries.library(
+        "jax", knobs.build("jax", version), knobs, needs=knobs.needs("jax"), rpath="", gfx=knobs.gpus
+    )
+    files = {"__init__.py": "", "xla_rocm_plugin.so": replace(native, runpath=runpath)}
+    files = _below(f"jax_plugins/xla_rocm{major}", files)
+    pjrt = Wheel(f"jax-rocm{major}-pjrt", version, files, tag="py3-none-manylinux_2_27_x86_64")
+    sdk = f'rocm[libraries]<{int(major) + 1},>={major}; extra == "with-rocm"'
+    plugin = _module(f"jax_rocm{major}_plugin", version, f"{pjrt.name}=={version}", sdk)
+    return [pjrt, *_for_each_python([plugin], knobs, "manylinux_2_27_x86_64")]
+
+
 def _torchvision(torch, gpus=()):
     """It works only with the very torch that it was built for."""
     version = re.sub(r"^2\.(\d+)", lambda minor: f"0.{int(minor[1]) + 15}", torch)
@@ -365,7 +385,7 @@ def _carried(version, rocm, knobs):
 
     files = {}
     for name, part in knobs.parts.items():
-        if name != "sysdeps":
+        if name not in ("sysdeps", "jax"):
             files[f"lib/{bare(name)}"] = wheel_libraries.library(
                 name,
                 knobs.build(name, version if name == "torch" else rocm),
@@ -401,11 +421,14 @@ TORCH_NEEDS = (
 
 
 def user_wheels(diffusers=("0.30.0", "0.31.0")):
-    """What PyPI has for a user: diffusers, which requires torch, and a newer torch that is built for CUDA."""
+    """What PyPI has for a user: jax, diffusers, which requires torch, and a newer torch for CUDA."""
     cuda = "raise RuntimeError('Found no NVIDIA driver on your system')\n"
+    jax = f"import jaxlib\n{_source('jax_init')}"
     needs, imports = ("torch>=2", "safetensors"), "import safetensors, torch\n"
     return [
         *(_module("diffusers", version, *needs, code=imports) for version in diffusers),
+        *(_module("jax", each, f"jaxlib=={each}", code=jax) for each in ("0.12.0", "0.12.1", "0.99.0")),
+        *(_module("jaxlib", each) for each in ("0.12.0", "0.12.1", "0.99.0")),
         _module("safetensors", "0.4.5"),
         _module("torch", "2.99.0", code=cuda),
         _module("torchvision", "0.99.0", "torch==2.99.0", code=cuda),

@@ -22,7 +22,7 @@ class Failure:
     """What goes wrong on the GPU. It strikes at a process's first kernel or copy that fits."""
 
     kind: str  # "fault", "hang" or "reset"
-    culprits: tuple[str, ...] = ()  # only with one of these loaded: parts of libraries' real file names
+    culprits: tuple[str, ...] = ()  # only with one of these loaded: parts of real file names, or sizes
     chance: float | None = None  # only in this share of the processes
     kernel: str | None = None  # only in a kernel whose name contains this
     index: int | None = None  # only on this GPU of the machine

@@ -2,12 +2,22 @@
 #include "driver.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
-static bool is_loaded(const char *file_name) {
+static bool has_size(char *map_line, long size) {
+    struct stat file;
+    char *path = strchr(strsep(&map_line, "\n"), '/');
+    return path && !stat(path, &file) && file.st_size == size;
+}
+
+// A culprit is a part of a file's name, or its size in bytes.
+static bool is_loaded(const char *culprit) {
+    long size = culprit[strspn(culprit, "0123456789")] ? 0 : atol(culprit);
     FILE *maps = fopen("/proc/self/maps", "re");
     char line[FILENAME_MAX];
     bool found = false;
-    while (maps && !found && fgets(line, sizeof line, maps)) found = strstr(line, file_name);
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = size ? has_size(line, size) : strstr(line, culprit) != NULL;
     if (maps) fclose(maps);
     return found;
 }
