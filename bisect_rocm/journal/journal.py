@@ -17,7 +17,9 @@ from bisect_rocm.journal.records import (
     Began,
     Concluded,
     Discarded,
+    Lent,
     Record,
+    Referred,
     Release,
     Reread,
     Resumed,
@@ -53,6 +55,8 @@ class Journal:
         self.runs: dict[Stack, list[Run]] = {}
         # Oldest first, with any release that was added later.
         self.plan: dict[str, Release] = {}
+        # The releases that only lend components, by the names that mixes give them.
+        self.lenders: dict[str, Release] = {}
         # The findings that still stand, in the order in which they were reached.
         self.conclusions: list[Concluded] = []
         # The first record, with what later ones have changed of it.
@@ -104,10 +108,12 @@ class Journal:
         return sorted((run for runs in self.runs.values() for run in runs), key=lambda run: run.number)
 
     def planned(self, release: str) -> Release:
-        return self.plan.get(release) or next(r for r in self.began.outside if r.version == release)
+        known = self.plan.get(release) or self.lenders.get(release)
+        return known or next(r for r in self.began.outside if r.version == release)
 
     def position(self, release: str) -> int:
         """Give a release's place in the order, oldest first. A lender of a base may lie beyond either end."""
+        release = self.lenders[release].version if release in self.lenders else release
         if release in self.plan:
             return list(self.plan).index(release)
         own, oldest = self.planned(release).rocm, self.began.plan[0].rocm
@@ -127,6 +133,10 @@ class Journal:
         if isinstance(record, Began | Stepped):
             self.began = record if isinstance(record, Began) else self.began.with_good(record.good)
             self.plan = {release.version: release for release in self.began.plan}
+        elif isinstance(record, Referred):
+            self.began = replace(self.began, good=record.good)
+        elif isinstance(record, Lent):
+            self.lenders[record.name] = record.release
         elif isinstance(record, Reread):
             self.records = [_as_reread(each, record) for each in self.records]
             self.runs = {
@@ -158,12 +168,12 @@ class Journal:
         """Index a stored record, so that readers may rely on every release that it names being planned."""
         if isinstance(record, Began) == bool(self.records):
             raise ValueError("a journal has one `began` record, on its first line")
-        if isinstance(record, Began | Added):
+        if isinstance(record, Began | Added | Lent):
             plan = (*record.plan, *record.outside) if isinstance(record, Began) else (record.release,)
-            for release in plan:
-                if not _RELEASE_ID.fullmatch(release.version):
-                    raise ValueError(f"{release.version!r} can't be the name of a release")
-                self._known.add(release.version)
+            for name in [record.name] if isinstance(record, Lent) else [each.version for each in plan]:
+                if not _RELEASE_ID.fullmatch(name):
+                    raise ValueError(f"{name!r} can't be the name of a release")
+                self._known.add(name)
         for version in _releases_named(record):
             if version not in self._known:
                 raise ValueError(f"release {version!r} is not in the plan")
@@ -181,6 +191,8 @@ def _releases_named(record: Record) -> Iterator[str]:
     if isinstance(record, Began):
         yield from (record.good, record.bad)
         yield from (version for planned in record.plan for version in (planned.version, *planned.bases))
+    elif isinstance(record, Referred):
+        yield record.good
     elif isinstance(record, Concluded):
         stacks = [record.finding.good_stack, record.finding.bad_stack]
         yield from record.finding.suspects

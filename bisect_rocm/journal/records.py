@@ -98,7 +98,8 @@ class Began:
 
     @property
     def good_to_bad(self) -> list[str]:
-        return self.order[:: -1 if self.seeks_fix else 1]
+        line = self.order[:: -1 if self.seeks_fix else 1]
+        return line[line.index(self.good) :]
 
     @property
     def up_to_bad(self) -> list[Release]:
@@ -160,13 +161,15 @@ class Prepared:
 
 @dataclass(frozen=True, kw_only=True)
 class Widened:
-    """More packages are wanted from here on."""
+    """Other packages are wanted from here on."""
 
     kind: Literal["widened"] = "widened"
     asked: tuple[str, ...] = ()  # libraries, tools and headers
     full: tuple[str, ...] = ()  # releases that get the full set
     # The runs so far lacked something that could not be traced, so they are no evidence.
     voids_runs: bool = False
+    # Libraries that were wanted on a guess, and that no run of the ends has loaded.
+    unused: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -283,6 +286,24 @@ class Stepped:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Referred:
+    """A release that passed takes the place of a good end that is dear to download, or gives it back."""
+
+    kind: Literal["referred"] = "referred"
+    good: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lent:
+    """Some components of a release are fetched singly, to serve in mixes under the donor's `name`."""
+
+    kind: Literal["lent"] = "lent"
+    name: str
+    release: Release
+    components: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reread:
     """A run has another outcome against the log of a new good end."""
 
@@ -329,6 +350,8 @@ Record = (
     Began
     | Resumed
     | Stepped
+    | Referred
+    | Lent
     | Reread
     | Added
     | Prepared

@@ -20,6 +20,7 @@ from bisect_rocm.journal.records import (
     Discarded,
     Gone,
     Prepared,
+    Referred,
     Reread,
     Resumed,
     Run,
@@ -102,6 +103,8 @@ class RealLab:
         self._number = max((record.number for record in journal.all(Started)), default=0)
         self._run_times = [run.seconds for run in journal.all(Run)]
         self._ready_times: list[float] = []
+        # The seconds that a run may take while no run of the good side says how long is too long.
+        self.first_timeout: float | None = None
 
     def stack_of(self, release: str) -> Stack:
         """Give a release's stack. One with no image runs on the nearest older image, or else the newer."""
@@ -157,8 +160,14 @@ class RealLab:
         retrying()(self._fetch, Stack(own.release, base=own.base, donor=donor.release))  # within --disk-limit
         return self.packages.fetch_pair(own.release, donor.release)
 
+    def refer_to(self, release: str) -> None:
+        self.journal.append(Referred(good=release))
+
+    def download(self, release: str) -> int:
+        return self.costs.missing(release).download
+
     def needs_download(self, release: str) -> bool:
-        return self.costs.missing(release).download > 0
+        return self.download(release) > 0
 
     def say(self, message: str) -> None:
         self.resources.progress.say(message)
@@ -356,8 +365,8 @@ class RealLab:
 
     def _timeout(self) -> float:
         times = [run.seconds for run in self._good_side.runs(self)]
-        usual = max(_LEAST_TIMEOUT, _TIMEOUT_FACTOR * max(times)) if times else _FIRST_TIMEOUT
-        return self.resources.values.timeout or usual
+        usual = _TIMEOUT_FACTOR * max(times) if times else self.first_timeout or _FIRST_TIMEOUT
+        return self.resources.values.timeout or max(_LEAST_TIMEOUT, usual)
 
     def _baseline(self, stack: Stack, log: Path) -> Path | None:
         if self._good_side.includes(self, stack):

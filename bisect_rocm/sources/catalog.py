@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bisect_rocm.components.contents import Contents
@@ -108,6 +108,18 @@ class Catalog:
         on_images = release.bases or release.source == "image"
         plan = self._plan(span, ("image",) if on_images else self._in_use(span))
         return next((each for each in reversed(plan.releases) if not each.untestable), release)
+
+    def in_parts(self, plan: Sequence[Release], host: Release) -> list[Release]:
+        """List a plan's releases as a source has them whose components come singly, to be put into `host`."""
+        if self.of(host).on_demand:
+            return [each for each in plan if each.source == host.source and not each.untestable]
+        versions = usable_versions(plan)
+        if not versions or self._in_use(span := Span(min(versions), max(versions))) != FILLED_IMAGES:
+            return []
+        apt = self.source("apt")
+        assert isinstance(apt, AptSource)
+        suites = [name for name, ubuntu in UBUNTU.items() if ubuntu == host.details.get("ubuntu")]
+        return [each for each in apt.releases(span, suites) if not each.untestable]
 
     def _in_use(self, span: Span) -> tuple[str, ...]:
         return sources_in_use(self._options, self.context.framework, span)
