@@ -43,7 +43,9 @@ AptUrl = Annotated[
 ]
 AptKey = Annotated[list[str] | None, flag("FILE", "The repository's signing key. May repeat.")]
 AllowUnsigned = Annotated[bool, switch("--allow-unsigned", "Accept an apt repository with no signature.")]
-ReleaseFlag = Annotated[list[str] | None, flag("VERSION=PATH-OR-URL", "An install or a tarball. May repeat.")]
+ReleaseFlag = Annotated[
+    list[str] | None, flag("NAME=PATH-OR-URL", "An install, a tarball or an image. May repeat, oldest first.")
+]
 TarballIndex = Annotated[str | None, flag("URL", "A page that lists TheRock's tarballs.")]
 WheelIndex = Annotated[
     list[str] | None, flag("URL", "A pip index, in place of AMD's and PyTorch's. May repeat.")

@@ -10,16 +10,17 @@ from functools import cache
 
 from bisect_rocm.components.compare import Fetched
 from bisect_rocm.components.contents import Contents
-from bisect_rocm.errors import MachineError
+from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.images.images import Images
 from bisect_rocm.journal.records import Release
 from bisect_rocm.net.http import Http
-from bisect_rocm.options import Options
+from bisect_rocm.options import Options, release_names
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
 from bisect_rocm.runners.choose_runner import make_runner
 from bisect_rocm.runners.runner import Access
 from bisect_rocm.sources.catalog import Catalog
+from bisect_rocm.sources.choice import goes_by_name, release_id
 from bisect_rocm.sources.listing import context_for
 from bisect_rocm.sources.source import no_images
 from bisect_rocm.store.store import Store
@@ -50,7 +51,8 @@ def fetched_operands(names: Sequence[str], options: Options, progress: Progress)
             cleanup.callback(runner.clear)
             return runner.images or no_images()
 
-        catalog = Catalog(replace(context, images=images))
+        ends = replace(context.options, good=names[0], bad=names[1])  # which may call for a source
+        catalog = Catalog(replace(context, options=ends, images=images))
         releases = _releases(catalog, names)
         # An index tells the size of a release that comes in packages, and which of them need no comparing.
         listed = {n: catalog.contents(each) for n, each in enumerate(releases) if catalog.of(each).on_demand}
@@ -71,7 +73,12 @@ def fetched_operands(names: Sequence[str], options: Options, progress: Progress)
 
 
 def _releases(catalog: Catalog, names: Sequence[str]) -> list[Release]:
-    read = [catalog.locate(name) or resolve(name, "The release") for name in names]
+    options = catalog.context.options
+    given = release_names(options.release)
+    placed = {name: catalog.locate(name) for name in names if name not in given}
+    if listed := [name for name in names if not placed.get(name)]:
+        placed |= _by_name(catalog, listed)
+    read = [placed.get(name) or resolve(name, "The release") for name in names]
     versions = [item for item in read if isinstance(item, Version)]
     # One plan for both releases, so that they are builds for the same system.
     plan = catalog.plan(Span(min(versions), max(versions))).releases if versions else ()
@@ -80,13 +87,29 @@ def _releases(catalog: Catalog, names: Sequence[str]) -> list[Release]:
     def planned(name: str, version: Version) -> Release:
         if version not in offered:
             raise no_such_release(name, version, list(offered), "The release")
-        if offered[version].untestable:
-            raise MachineError(f"{version} can't be used: {offered[version].untestable}")
-        return offered[version]
+        return _usable(offered[version])
 
     return [
         planned(n, item) if isinstance(item, Version) else item for n, item in zip(names, read, strict=True)
     ]
+
+
+def _by_name(catalog: Catalog, names: Sequence[str]) -> dict[str, Release]:
+    """Find the releases that go by name. Two are looked up together, so that they suit one system."""
+    options = catalog.context.options
+    ids = {name: release_id(options, name, "The release") for name in names if goes_by_name(options, name)}
+    if not ids or not (plan := catalog.by_name(names[0], names[-1])):
+        return {}
+    offered = {release.version: release for release in plan.releases}
+    if missing := [name for name in ids if ids[name] not in offered]:
+        raise UsageError(f"The sources in use have no {missing[0]}. `bisect-rocm releases` lists theirs.")
+    return {name: _usable(offered[ids[name]]) for name in ids}
+
+
+def _usable(release: Release) -> Release:
+    if release.untestable:
+        raise MachineError(f"{release.version} can't be used: {release.untestable}")
+    return release
 
 
 def _checksums(contents: Contents) -> set[str]:

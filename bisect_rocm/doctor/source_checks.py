@@ -36,7 +36,8 @@ class SourceChecks:
 
     def __init__(self, options: Options) -> None:
         self._options = options = checked_options(options)
-        self._named = Ends(options).listed
+        self._given_ends = Ends(options)
+        self._named = self._given_ends.listed
         self.ends = sorted({version for _, version in self._named.values()})
         self._span = Span(self.ends[0], self.ends[-1]) if self.ends else Span()
         self._folder = tempfile.TemporaryDirectory(prefix="bisect-rocm-", ignore_cleanup_errors=True)
@@ -61,8 +62,13 @@ class SourceChecks:
 
     def _source(self, name: str) -> Answer:
         source = self._catalog.source(name)
-        listed = source.releases(self._span)
+        if self._given_ends.by_name:
+            listed = [r for r in self._given_ends.plan(self._catalog)[2].releases if r.source == name]
+        else:
+            listed = source.releases(self._span)
         usable, unusable = [r for r in listed if not r.untestable], [r for r in listed if r.untestable]
+        if not usable and self._given_ends.by_name:
+            return "ok", "It is not needed for this range."
         if not usable:
             said = f"It has no release{' in this range' if self.ends else ''}. Check {source.flag}."
             return "failed" if len(self.names) == 1 else "warning", said

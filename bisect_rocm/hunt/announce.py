@@ -6,6 +6,7 @@ from bisect_rocm.journal.records import Began
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_count, show_size
 from bisect_rocm.sources.listing import origin
+from bisect_rocm.sources.named_releases import in_given_order
 from bisect_rocm.stacks.download_costs import Estimate
 
 # A longer plan is shown as its two edges and the releases that can't be run.
@@ -17,6 +18,8 @@ def announce_plan(began: Began, progress: Progress) -> None:
     gpus = ", ".join(f"{gpu['name']} ({gpu['gfx']})" for gpu in began.machine.get("gpus", ())) or "no GPU"
     goal = "the fix" if began.seeks_fix else "the first bad release"
     progress.say(f"Plan: {goal} among {show_count(len(plan), 'release')}; {began.runner} runner, {gpus}")
+    if in_given_order(began.options.release):
+        progress.say("The names are not all ROCm versions, so the order is that of --release.")
     width, marks = max(len(p.version) for p in plan), {began.bad: "bad"}
     if began.steps_back:
         progress.say(f"No good release was given, so the hunt steps back from {began.bad} until one passes.")

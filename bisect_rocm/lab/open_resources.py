@@ -31,7 +31,6 @@ from bisect_rocm.stacks.bases import digests_in
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store.store import Store
 from bisect_rocm.tool_version import __version__
-from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span, Version
 
 _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
@@ -39,8 +38,6 @@ _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 def drafted(options: Options, files: dict[str, Path], good: Version, bad: Version) -> Began:
     """Write down all that is known of a hunt before any source is contacted."""
-    for text in options.skip:
-        resolve(text, "--skip")
     described = describe_reproducer(options, files)
     override = validate(options).env.get(_OVERRIDE, os.environ.get(_OVERRIDE)) or None
     return Began(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
@@ -99,9 +99,20 @@ def with_file(reproducer: str, change: Callable[[str], str]) -> str:
     return change(file) + tests
 
 
-def may_be_install(end: str) -> bool:
-    """Say whether an end stands for the folder of that name, if there is one. `6.2` and `latest` never do."""
-    return not re.fullmatch(r"(?i)v?\d[\d.]*((a|rc)\d+)?|latest|oldest|\s*", end)
+def may_be_install(end: str, releases: Iterable[str]) -> bool:
+    """Say whether an end may stand for a folder. `6.2`, `latest` and a name from --release never do."""
+    is_word = re.fullmatch(r"(?i)v?\d[\d.]*((a|rc)\d+)?|latest|oldest|\s*", end)
+    return not is_word and end not in release_names(releases)
+
+
+def release_names(releases: Iterable[str]) -> list[str]:
+    return [value.partition("=")[0].strip() for value in releases]
+
+
+def is_image(place: str, folder: str | os.PathLike[str] = ".") -> bool:
+    """Say whether a place of --release is an image: it has a tag or a digest, and is no file in `folder`."""
+    is_path = place.startswith(("/", ".", "~")) or os.path.exists(os.path.join(folder, place))
+    return ":" in place and "://" not in place and not is_path
 
 
 def options_from_keywords(keywords: Mapping[str, object]) -> Options:

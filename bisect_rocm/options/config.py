@@ -8,8 +8,9 @@ import re
 import shlex
 from collections.abc import Collection
 from pathlib import Path
+from typing import cast
 
-from bisect_rocm.options import Options, may_be_install, with_file
+from bisect_rocm.options import Options, is_image, may_be_install, with_file
 from bisect_rocm.options.yaml_nodes import Node, read_config
 
 _TYPES = {field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Options)}
@@ -22,11 +23,16 @@ def load_options(path: Path) -> dict[str, object]:
 
 def options_from(node: Node, folder: Path, extra_keys: Collection[str] = ()) -> dict[str, object]:
     """The options in a mapping. `extra_keys` are allowed, and left for the caller to read with `fields`."""
-    return {
+    values = {
         key: _value(key, child, folder)
         for key, child in node.fields([*_TYPES, *extra_keys]).items()
         if key not in extra_keys and child.value is not None
     }
+    releases = cast(tuple[str, ...], values.get("release", ()))
+    for key in values.keys() & {"good", "bad"}:
+        if may_be_install(end := str(values[key]), releases) and os.path.isdir(_absolute(end, folder)):
+            values[key] = _absolute(end, folder)
+    return values
 
 
 def _value(key: str, node: Node, folder: Path) -> object:
@@ -74,15 +80,14 @@ def _anchored(key: str, text: str, folder: Path) -> str:
     """Make any path in a value absolute, so that it means the same from every folder."""
     if key == "reproducer":
         return with_file(text, lambda file: _absolute(file, folder))
-    is_install = key in ("good", "bad") and may_be_install(text)
-    if key in ("apt_key", "requirements", "out") or (is_install and os.path.isdir(_absolute(text, folder))):
+    if key in ("apt_key", "requirements", "out"):
         return _absolute(text, folder)
     if key == "mount":
         source, colon, rest = text.partition(":")
         return _absolute(source, folder) + colon + rest
     if key == "release":
-        version, equals, place = text.partition("=")
-        return version + equals + _absolute(place.strip(), folder)
+        name, equals, place = (part.strip() for part in text.partition("="))
+        return name + equals + (place if is_image(place, folder) else _absolute(place, folder))
     return text
 
 

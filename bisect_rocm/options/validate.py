@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.gpucode import check_gfx
-from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options, may_be_install, with_file
+from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options, is_image, may_be_install, with_file
 from bisect_rocm.outcomes import check_patterns
 from bisect_rocm.quantities import parse_duration, parse_size
 from bisect_rocm.search import Settings
@@ -88,13 +88,11 @@ def pinned(options: Options) -> Options:
     return replace(
         options,
         reproducer=options.reproducer and with_file(options.reproducer, _absolute),
-        good=options.good and _pinned_end(options.good),
-        bad=options.bad and _pinned_end(options.bad),
+        good=options.good and _pinned_end(options.good, options),
+        bad=options.bad and _pinned_end(options.bad, options),
         apt_key=tuple(map(_absolute, options.apt_key)),
         requirements=options.requirements and _pinned_requirements(options.requirements),
-        release=tuple(
-            re.sub(r"(?<==).+", lambda m: _absolute(m[0]), item, count=1) for item in options.release
-        ),
+        release=tuple(map(_pinned_release, options.release)),
         env=tuple("=".join(_variable(item)) for item in options.env),
         mount=tuple(
             f"{m.source}:{m.destination}{':rw' if m.writable else ''}" for m in map(_mount, options.mount)
@@ -102,10 +100,14 @@ def pinned(options: Options) -> Options:
     )
 
 
-def _pinned_end(text: str) -> str:
-    return (
-        os.path.realpath(_absolute(text)) if may_be_install(text) and os.path.isdir(_absolute(text)) else text
-    )
+def _pinned_end(text: str, options: Options) -> str:
+    is_install = may_be_install(text, options.release) and os.path.isdir(_absolute(text))
+    return os.path.realpath(_absolute(text)) if is_install else text
+
+
+def _pinned_release(item: str) -> str:
+    name, _, place = item.partition("=")
+    return item if not place or is_image(place) else f"{name}={_absolute(place)}"
 
 
 def _pinned_requirements(text: str) -> str:

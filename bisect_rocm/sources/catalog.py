@@ -13,8 +13,8 @@ from bisect_rocm.net.retry import retrying
 from bisect_rocm.sources import SOURCES, source_class
 from bisect_rocm.sources.apt.apt_source import AptSource
 from bisect_rocm.sources.apt.suites import UBUNTU
-from bisect_rocm.sources.choice import FILLED_IMAGES, sources_in_use
-from bisect_rocm.sources.named_releases import named_releases
+from bisect_rocm.sources.choice import FILLED_IMAGES, naming_source, release_id, sources_in_use
+from bisect_rocm.sources.named_releases import in_given_order, named_releases
 from bisect_rocm.sources.source import Delivery, Source, SourceContext, usable_versions
 from bisect_rocm.versions.known_releases import KNOWN, is_preview
 from bisect_rocm.versions.spellings import no_such_release, resolve
@@ -29,6 +29,13 @@ class Plan:
 
     releases: tuple[Release, ...]  # oldest first
     outside: tuple[Release, ...] = ()  # images beyond the range that serve as bases
+
+
+def refuse_unusable(end: Release, flag: str) -> None:
+    if end.untestable == SKIPPED:
+        raise UsageError(f"{end.version} is the {flag} end, so it can't be skipped. Move that end.")
+    if end.source and end.untestable:
+        raise MachineError(f"The {flag} end, {end.version}, can't be used: {end.untestable}")
 
 
 class Catalog:
@@ -88,26 +95,45 @@ class Catalog:
         for flag, text, version in (("--good", self._options.good, good), ("--bad", self._options.bad, bad)):
             if not version:
                 continue
-            end = planned.get(str(version))
-            if end and end.untestable == SKIPPED:
-                raise UsageError(f"{version} is the {flag} end, so it can't be skipped. Move that end.")
-            if end and end.source and end.untestable:
-                raise MachineError(f"The {flag} end, {version}, can't be used: {end.untestable}")
+            if end := planned.get(str(version)):
+                refuse_unusable(end, flag)
             if not end or not end.source:
                 near = {release.rocm for release in plan.releases if release.source and release.rocm}
                 near.update(*(self.source(name).versions_near(span) for name in self._in_use(span)))
                 raise no_such_release(text or str(version), version, sorted(near), flag)
         return plan
 
+    def by_name(self, one: str | None, other: str | None) -> Plan | None:
+        """Plan a range whose ends go by name, as `Source.named_range` does. None if they are versions."""
+        if source := naming_source(self._options):
+            releases = self.source(source).named_range(one, other)
+        else:
+            releases = self._given_range(one, other) if in_given_order(self._options.release) else None
+        if releases is None:
+            return None
+        skipped = {release_id(self._options, text, "--skip") for text in self._options.skip}
+        return Plan(tuple(replace(r, untestable=SKIPPED) if r.version in skipped else r for r in releases))
+
     def newest_from(self, release: Release) -> Release:
         """Find the newest release that can be run, which may be this one."""
-        if not release.rocm:
-            return release
-        span = Span(release.rocm, None)
-        # Filled in, the newest release would run under a framework that was built for an older one.
-        on_images = release.bases or release.source == "image"
-        plan = self._plan(span, ("image",) if on_images else self._in_use(span))
-        return next((each for each in reversed(plan.releases) if not each.untestable), release)
+        plan = self.by_name(release.version, None)
+        if not plan and release.rocm:
+            span = Span(release.rocm, None)
+            # Filled in, the newest release would run under a framework that was built for an older one.
+            on_images = release.bases or release.source == "image"
+            plan = self._plan(span, ("image",) if on_images else self._in_use(span))
+        return next(
+            (each for each in reversed(plan.releases if plan else ()) if not each.untestable), release
+        )
+
+    def _given_range(self, one: str | None, other: str | None) -> list[Release]:
+        names = [release.version for release in self._named]
+        first, last = sorted(
+            names.index(release_id(self._options, text, "The release") if text else edge)
+            for text, edge in ((one, names[0]), (other, names[-1]))
+        )
+        given = {r.version: r for name in self._in_use(Span()) for r in self.source(name).given()}
+        return [given[name] for name in names[first : last + 1]]
 
     def in_parts(self, plan: Sequence[Release], host: Release) -> list[Release]:
         """List a plan's releases as a source has them whose components come singly, to be put into `host`."""
@@ -146,7 +172,7 @@ class Catalog:
     def _belongs(self, version: Version, span: Span) -> bool:
         if version not in span:
             return False
-        if version in self._named:
+        if any(release.rocm == version for release in self._named):
             return True
         previews = any(end and is_preview(end) for end in (span.low, span.high))
         return (previews or not is_preview(version)) and (not version.pre or span.ends_in_nightly)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import Options
 from bisect_rocm.options.validate import check_choice, pinned, validate
 from bisect_rocm.sources import SOURCES, source_class
-from bisect_rocm.sources.named_releases import named_releases
+from bisect_rocm.sources.named_releases import in_given_order, name_id, named_releases
 from bisect_rocm.sources.source import Delivery
+from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Span
 
 # Images, with packages laid over them for the releases that have none.
@@ -26,7 +26,40 @@ def checked_options(options: Options) -> Options:
     if options.runner == "host" and (only_images or options.image or options.base_image):
         raise UsageError("The host runner can't run images. Use --runner docker, or --source apt alone.")
     validate(options)
+    _check_named_releases(options)
+    for text in options.skip:
+        release_id(options, text, "--skip")
     return pinned(options)
+
+
+def naming_source(options: Options) -> str | None:
+    """Find the source whose own kind of name an end is, unless another source was asked for."""
+    if options.release or (options.source == "auto" and _asks_for_a_source(options)):
+        return None
+    ends = [end for end in (options.good, options.bad) if end]
+    names = [name for name in SOURCES if options.source in ("auto", name)]
+    return next((name for name in names if any(map(source_class(name).names_release, ends))), None)
+
+
+def goes_by_name(options: Options, text: str) -> bool:
+    """Say whether a text stands for a release by its name, and is not to be read as a ROCm version."""
+    source = naming_source(options)
+    return source_class(source).names_release(text) if source else in_given_order(options.release)
+
+
+def release_id(options: Options, text: str, flag: str) -> str:
+    """Give the id of the release that a text stands for. Whether a source has it is not asked."""
+    if not goes_by_name(options, text):
+        return str(resolve(text, flag))
+    if source := naming_source(options):
+        return source_class(source).release_id(text)
+    names = [release.version for release in named_releases(options.release)]
+    if name_id(text) not in names:
+        raise UsageError(
+            f"{flag} {text[:100]!r} is none of the names that --release gives: {', '.join(names)}. "
+            "Since they are not all ROCm versions, there are no other releases. Add it with --release."
+        )
+    return name_id(text)
 
 
 def sources_in_use(options: Options, framework: str | None, span: Span) -> tuple[str, ...]:
@@ -34,13 +67,16 @@ def sources_in_use(options: Options, framework: str | None, span: Span) -> tuple
     if options.source != "auto":
         return (options.source,)
     if options.release or options.tarball_index:
-        folders = [os.path.isdir(place) for place in named_releases(options.release).values()]
+        named = {release.source for release in named_releases(options.release)}
         wanted = {
-            "dir": any(folders),
-            "tarball": options.tarball_index or not all(folders),
+            "dir": "dir" in named,
+            "image": "image" in named,
+            "tarball": "tarball" in named or options.tarball_index,
             "apt": options.apt_url,
         }
         return tuple(name for name, used in wanted.items() if used)
+    if source := naming_source(options):
+        return (source,)
     if options.image:
         return FILLED_IMAGES
     if span.ends_in_nightly:
@@ -61,6 +97,33 @@ def needs_images(options: Options, names: Iterable[str]) -> bool:
 def prefers_host(options: Options) -> bool:
     """Say whether only side-by-side installs were asked for, which were made for this host's libraries."""
     return options.source != "auto" and source_class(options.source).delivery is Delivery.FOLDER
+
+
+def _asks_for_a_source(options: Options) -> bool:
+    return bool(options.image or options.tarball_index or options.apt_url) and not options.wheel_index
+
+
+def _check_named_releases(options: Options) -> None:
+    releases = named_releases(options.release)
+    if options.runner == "host" and (image := next((r for r in releases if r.source == "image"), None)):
+        raise UsageError(
+            f"--release {image.version} is an image, which the host runner can't run. Use --runner docker."
+        )
+    if options.image and options.release and options.source == "image":
+        raise UsageError("--image and --release each say which images to run. Give one of them.")
+    if not in_given_order(options.release):
+        return
+    for option in ("image", "apt_url", "tarball_index", "wheel_index"):
+        if getattr(options, option):
+            raise UsageError(
+                f"The releases of --{option.replace('_', '-')} have no place among names that are no ROCm "
+                "versions. Leave it out and name each release with --release, or use versions as names."
+            )
+    for release in releases:
+        if options.source not in ("auto", release.source):
+            raise UsageError(
+                f"--source {options.source} can't read --release {release.version}. Leave --source out."
+            )
 
 
 def _refuse_ignored_options(options: Options) -> None:

@@ -1,19 +1,21 @@
-"""Read --good and --bad: a version, `latest`, `oldest`, a nightly's date or the folder of an install."""
+"""Read --good and --bad: a version, a name, `latest`, `oldest`, a nightly's date or an install's folder."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.records import Release
-from bisect_rocm.options import Options
-from bisect_rocm.sources.catalog import Catalog, Plan
+from bisect_rocm.options import Options, release_names
+from bisect_rocm.sources.catalog import Catalog, Plan, refuse_unusable
+from bisect_rocm.sources.choice import goes_by_name, naming_source, release_id
 from bisect_rocm.sources.folder.folder_source import FolderSource
 from bisect_rocm.sources.folder.host_install import is_system, named_folder
-from bisect_rocm.sources.named_releases import named_releases
+from bisect_rocm.sources.named_releases import in_given_order, name_id, named_releases
 from bisect_rocm.versions.known_releases import KNOWN
 from bisect_rocm.versions.spellings import nightly_date, resolve
 from bisect_rocm.versions.version import Span, Version
@@ -32,6 +34,7 @@ class _End:
     version: Version | None = None
     folder: str = ""
     date: int | None = None
+    name: str = ""  # the id of a release that goes by name
 
 
 class Ends:
@@ -40,7 +43,8 @@ class Ends:
     def __init__(self, options: Options) -> None:
         written = {"--good": options.good, "--bad": options.bad}
         self._ends = {flag: _read(flag, text, options) for flag, text in written.items() if text is not None}
-        _refuse_equal([end.version for end in self._ends.values()])
+        _refuse_equal([end.name or end.version for end in self._ends.values()])
+        self.by_name = bool(naming_source(options)) or in_given_order(options.release)
 
     @property
     def listed(self) -> dict[str, tuple[str, Version]]:
@@ -53,11 +57,16 @@ class Ends:
         versions = [_FIRST_NIGHTLY if end.date else end.version or max(KNOWN) for end in self._ends.values()]
         return versions[0], versions[-1]
 
-    def plan(self, catalog: Catalog) -> tuple[Version | None, Version | None, Plan]:
-        """Give the good end, the bad end and the releases between them. A missing end is left open."""
+    def plan(self, catalog: Catalog) -> tuple[str | None, str | None, Plan]:
+        """Give the ids of the good and the bad end, and the releases between. A missing end is left open."""
+        if self.by_name and (plan := catalog.by_name(*self._bounds())):
+            ids = {flag: _find(end, plan) for flag, end in self._ends.items()}
+            _refuse_equal(list(ids.values()))
+            return ids.get("--good"), ids.get("--bad"), plan
+        ends = [replace(e, version=resolve(e.text, e.flag)) if e.name else e for e in self._ends.values()]
         known: dict[str, Version] = {}
         # `latest` is a nightly if the other end is one, so it is looked up last.
-        for end in sorted(self._ends.values(), key=lambda end: not (end.version or end.date)):
+        for end in sorted(ends, key=lambda end: not (end.version or end.date)):
             known[end.flag] = end.version or _look_up(end, next(iter(known.values()), None), catalog)
         _refuse_equal(list(known.values()))
         installs = {
@@ -66,18 +75,48 @@ class Ends:
             if end.folder
         }
         good, bad = known.get("--good"), known.get("--bad")
-        return good, bad, catalog.between(good, bad, installs)
+        return str(good) if good else None, str(bad) if bad else None, catalog.between(good, bad, installs)
+
+    def _bounds(self) -> tuple[str | None, str | None]:
+        """Give the ends for `Catalog.by_name`, where `latest` and `oldest` leave their side open."""
+        words = {flag: end.text for flag, end in self._ends.items() if _is_word(end)}
+        texts = {flag: end.text for flag, end in self._ends.items() if flag not in words}
+        good, bad = texts.get("--good"), texts.get("--bad")
+        seeks_fix = words.get("--good") == "latest" or words.get("--bad") == "oldest"
+        return (bad, good) if seeks_fix else (good, bad)
 
 
-def _refuse_equal(versions: list[Version | None]) -> None:
-    if len(versions) == 2 and versions[0] and versions[0] == versions[1]:
-        raise UsageError(f"--good and --bad are both {versions[0]}. Name two different releases.")
+def _is_word(end: _End) -> bool:
+    return not end.name and end.text in _WORDS
+
+
+def _find(end: _End, plan: Plan) -> str:
+    """Find an end among releases that go by name."""
+    usable = [release for release in plan.releases if not release.untestable]
+    if _is_word(end) and usable:
+        return usable[_WORDS[end.text]].version
+    for release in plan.releases:
+        if release.version == (end.name or str(end.version)):
+            refuse_unusable(release, end.flag)
+            return release.version
+    raise UsageError(
+        f"{end.flag} {end.text}: the sources in use have no such release. "
+        "`bisect-rocm releases`, with only the other end, lists what is available."
+    )
+
+
+def _refuse_equal(ends: Sequence[Version | str | None]) -> None:
+    if len(ends) == 2 and ends[0] and ends[0] == ends[1]:
+        raise UsageError(f"--good and --bad are both {ends[0]}. Name two different releases.")
 
 
 def _read(flag: str, text: str, options: Options) -> _End:
     end = _End(flag, text.strip().lower())
-    if end.text in _WORDS:
+    if end.text in _WORDS and name_id(text) not in release_names(options.release):
         return end
+    if goes_by_name(options, text):
+        text = next((r.version for r in named_releases(options.release) if r.location == text), text)
+        return _End(flag, text.strip(), name=release_id(options, text, flag))
     if date := nightly_date(text):
         return replace(end, date=date)
     if os.path.isabs(text) and os.path.isdir(text):
@@ -97,9 +136,9 @@ def _version_in(folder: str, flag: str, options: Options) -> Version:
         raise UsageError(
             f"{flag} {folder} is the distribution's ROCm, which a hunt can't run. Give its version."
         )
-    for version, place in named_releases(options.release).items():
-        if place == folder:
-            return version
+    for release in named_releases(options.release):
+        if release.location == folder and release.rocm:
+            return release.rocm
     stated = None
     with suppress(OSError, ValueError, UsageError):
         stated = resolve(Path(folder, ".info/version").read_text("utf-8"))

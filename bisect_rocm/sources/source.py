@@ -17,6 +17,7 @@ from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import Size
+from bisect_rocm.sources.named_releases import named_releases
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Span, Version
 
@@ -97,6 +98,27 @@ class Source(ABC):
 
         Sweeps store their results under it. Raises Unavailable if the release is gone.
         """
+
+    def given(self) -> list[Release]:
+        """List those of the releases in --release that are its own, and refuse any that can't be one."""
+        return [each for each in named_releases(self.context.options.release) if each.source == self.name]
+
+    @classmethod
+    def names_release(cls, text: str) -> bool:
+        """Say, without any request, whether an end is a name that only this source gives to releases."""
+        return False
+
+    @classmethod
+    def release_id(cls, text: str) -> str:
+        """Give the id of the release that a text stands for, if `names_release` accepts it."""
+        return text.strip()
+
+    def named_range(self, good: str | None, bad: str | None) -> list[Release] | None:
+        """List the releases between two ends as typed, oldest first and with both; None for other names.
+
+        Two ends come in either order. (X, None) asks for X and what is newer, and (None, X) for all up to X.
+        """
+        return None
 
     def versions_near(self, span: Span) -> list[Version]:
         """List versions to suggest for an end that is missing, asking no host that `span` does not need."""

@@ -134,7 +134,7 @@ def _bisect(row: Row, change: OutcomeChange, progress: Progress) -> None:
             start_hunt(began.options, progress, planned=began)
     finally:
         if has_begun(folder):
-            row.hunts[folder] = RowHunt.of(Journal.read(folder), row.judge)
+            row.hunts[folder] = RowHunt.of(Journal.read(folder), row)
             row.count_runs(sum(1 for _ in row.hunts[folder].journal.all(Run)) - earlier)
             keep_reading(folder, {})
     _learn_from(row, change, row.hunts[folder])

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 from bisect_rocm.errors import BisectError
@@ -18,6 +18,7 @@ from bisect_rocm.outcomes import Outcome, reached
 from bisect_rocm.search import Settings
 from bisect_rocm.sources import source_class
 from bisect_rocm.sweep.failure_sets import failures_in, shown_in, unlike
+from bisect_rocm.sweep.name_order import merged
 from bisect_rocm.sweep.sweep_config import SweepEntry
 from bisect_rocm.verdicts.choose_judge import choose_judge
 from bisect_rocm.verdicts.failure_judges import Visible
@@ -50,6 +51,8 @@ class Cell:
     # The releases whose images it runs on.
     bases: tuple[Release, ...] = ()
     journal: Journal | None = None
+    # Its row's `places`.
+    places: Mapping[str, int] = field(default_factory=dict)
     # Why it can't be run in this sweep. That is never stored, so the next one tries again.
     unavailable: str = ""
     # Whether another stack saw the GPU just after this one had not. Until then the card may be at fault.
@@ -66,8 +69,8 @@ class Cell:
         return self.planned.version
 
     @property
-    def order(self) -> Version:
-        return self.planned.rocm or Version((0, 0, 0))
+    def order(self) -> tuple[int, Version]:
+        return self.places.get(self.version, -1), self.planned.rocm or Version((0, 0, 0))
 
     @property
     def runs(self) -> list[Run]:
@@ -219,14 +222,14 @@ class RowHunt:
     judge: Judge
 
     @staticmethod
-    def of(journal: Journal, judge: Judge) -> RowHunt:
+    def of(journal: Journal, row: Row) -> RowHunt:
         # Its good end may be an older release, which only shows how far a whole run gets.
         *_, before, after = (each.version for each in journal.began.plan if not each.untestable)
         good, bad = (
-            Cell(planned=journal.planned(end), folder=journal.folder, journal=journal)
+            Cell(planned=journal.planned(end), folder=journal.folder, journal=journal, places=row.places)
             for end in (before, after)
         )
-        return RowHunt(journal=journal, good=good, bad=bad, judge=judge)
+        return RowHunt(journal=journal, good=good, bad=bad, judge=row.judge)
 
     @property
     def finding(self) -> Finding | None:
@@ -270,6 +273,8 @@ class Row:
     cells: list[Cell] = field(default_factory=list)  # oldest first
     # What earlier sweeps ran on releases that can't be had now. They are never run or shown.
     departed: list[Cell] = field(default_factory=list)
+    # Where releases go by name: the place of each in the order, with those that have departed.
+    places: Mapping[str, int] = field(default_factory=dict)
     # The folder of its hunts, and the hunts by their own folders.
     folder: Path
     hunts: dict[Path, RowHunt] = field(default_factory=dict)
@@ -348,10 +353,9 @@ def _has_verdict(run: Run) -> bool:
 
 
 def release_order(rows: Iterable[Row]) -> list[str]:
-    """Merge the rows' releases into one order. One with no ROCm version stays after the one before it."""
-    keys: dict[str, Version] = {}
-    for row in rows:
-        rocm = Version((0, 0, 0))
-        for cell in row.cells:
-            rocm = keys.setdefault(cell.version, cell.planned.rocm or rocm)
-    return sorted(keys, key=keys.__getitem__)
+    """Merge the rows' releases into one order: by ROCm version, unless some go by name."""
+    rows = list(rows)
+    if any(row.places for row in rows):
+        return reduce(merged, ([cell.version for cell in row.cells] for row in rows), [])
+    orders = {cell.version: cell.order for row in rows for cell in row.cells}
+    return sorted(orders, key=orders.__getitem__)

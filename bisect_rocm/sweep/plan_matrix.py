@@ -17,12 +17,16 @@ from bisect_rocm.parallel import parallel
 from bisect_rocm.progress import Progress
 from bisect_rocm.reproducer import snapshot
 from bisect_rocm.sources.catalog import Catalog, Plan
-from bisect_rocm.sources.choice import checked_options
+from bisect_rocm.sources.choice import checked_options, release_id
+from bisect_rocm.sources.ends import Ends
 from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.sweep.cell_keys import files_key, row_key, sources_key
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
+from bisect_rocm.sweep.name_order import remembered_places
 from bisect_rocm.sweep.rereading import is_unreadable, reread
 from bisect_rocm.sweep.sweep_config import Sweep, SweepEntry
+from bisect_rocm.versions.spellings import resolve
+from bisect_rocm.versions.version import Span
 
 # A plan, and for each of its releases the key or why there is none.
 Listing = tuple[Plan, dict[str, str | Unavailable]]
@@ -67,15 +71,14 @@ def _on_their_gpus(entries: Sequence[SweepEntry], jobs: int, progress: Progress)
 def _with_cells(
     row: Row, out: Path, listings: dict[object, Listing], machines: dict[object, Began], progress: Progress
 ) -> Row:
-    span = row.entry.span
-    assert span.low
-    options = checked_options(row.entry.options)
+    span, options = row.entry.span, checked_options(row.entry.options)
+    ends = (span.low, span.high or span.low) if span.low else Ends(options).guessed
     # The sweep's own folder may lie inside the reproducer's, and changes every time.
     own = Path(os.path.realpath(out))
     gathered = snapshot.gather(options).items()
     files = {name: path for name, path in gathered if not path.parent.resolve().is_relative_to(own)}
     # The same id in every sweep, so that each clears what a killed one left running.
-    began = replace(drafted(options, files, span.low, span.high or span.low), id=digest_of(str(row.folder)))
+    began = replace(drafted(options, files, *ends), id=digest_of(str(row.folder)))
     # To learn a compute node's GPU and driver costs a wait in the queue, so rows that ask alike share it.
     asked = (
         *(v for name, v in vars(options).items() if name.startswith(("slurm", "gpu", "gfx"))),
@@ -87,25 +90,29 @@ def _with_cells(
         machines[asked] = began = replace(began, options=replace(options, runner=began.runner))
         if (shared := (sources_key(began), span)) not in listings:
             listings[shared] = _listing(resources.catalog, row.entry)
+        # With those beyond `to`, so that whatever else an earlier sweep ran is older.
+        onward = None if span.low else resources.catalog.by_name(options.good, None)
     (plan, keys), content, cells = listings[shared], files_key(files), []
+    places = remembered_places(out / "cells" / row.entry.name, onward.releases) if onward else {}
     everything = {release.version: release for release in (*plan.outside, *plan.releases)}
     for planned in plan.releases:
         parts = [keys.get(release, "") for release in (planned.version, *planned.bases)]
         key = digest_of(row_key(began, content), [part if isinstance(part, str) else "" for part in parts])
         cell = Cell(
             planned=planned,
+            places=places,
             folder=out / "cells" / row.entry.name / f"{planned.version}-{key}",
             bases=tuple(everything[release] for release in planned.bases),
             unavailable=planned.untestable or ("" if isinstance(parts[0], str) else str(parts[0])),
         )
         cells.append(cell)
-    return replace(row, began=began, files=files, files_key=content, cells=cells)
+    return replace(row, began=began, files=files, files_key=content, cells=cells, places=places)
 
 
 def _recall(row: Row, cells: Path, progress: Progress) -> None:
     """Read what earlier sweeps left of the row's cells and hunts, with today's rules."""
     for folder in filter(has_begun, row.folder.glob("*")):
-        row.hunts[folder] = hunt = RowHunt.of(Journal.read(folder), row.judge)
+        row.hunts[folder] = hunt = RowHunt.of(Journal.read(folder), row)
         good = hunt.journal.began.good
         runs = (run for run in hunt.journal.in_order() if run.stack.whole and run.stack.release == good)
         finished = (folder / run.log for run in runs if run.went_to_the_end)
@@ -131,16 +138,32 @@ def _departed(row: Row, cells: Path) -> list[Cell]:
     folders = (folder for folder in cells.glob("*") if folder.name.rpartition("-")[0] not in present)
     journals = sorted(map(Journal.read, filter(has_begun, folders)), key=lambda each: each.began.time)
     last = {journal.began.good: journal for journal in journals}
-    return [Cell(planned=each.began.plan[0], folder=each.folder, journal=each) for each in last.values()]
+    return [
+        Cell(planned=each.began.plan[0], folder=each.folder, journal=each, places=row.places)
+        for each in last.values()
+    ]
+
+
+def _named_plan(catalog: Catalog) -> Plan:
+    """Plan a range that goes by name. As with versions, its ends are bounds, which need not exist."""
+    options = catalog.context.options
+    if not (plan := catalog.by_name(options.good, options.bad)):
+        low, high = (resolve(end, "releases") if end else None for end in (options.good, options.bad))
+        return catalog.plan(Span(low, high))
+    first = release_id(options, options.good or "", "from")
+    if options.bad and first in [release.version for release in plan.releases[1:]]:
+        raise UsageError(f"`from`, {options.good}, is newer than `to`, {options.bad}. Swap them.")
+    return plan
 
 
 def _listing(catalog: Catalog, entry: SweepEntry) -> Listing:
-    plan = catalog.plan(entry.span)
+    plan = catalog.plan(entry.span) if entry.span.low else _named_plan(catalog)
+    first, last = entry.span.low or entry.options.good, entry.span.high or entry.options.bad
     # A release that no source has is a suspect between two others, and of no interest beyond them.
     offered = [index for index, planned in enumerate(plan.releases) if planned.source]
     if not offered:
         raise UsageError(
-            f"No source has a release from {entry.span.low} to {entry.span.high or 'the newest'}. "
+            f"No source has a release from {first} to {last or 'the newest'}. "
             "`bisect-rocm releases` lists those that there are."
         )
     plan = replace(plan, releases=plan.releases[offered[0] : offered[-1] + 1])

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.options import Options, options_from_keywords
 from bisect_rocm.options.config import options_from
 from bisect_rocm.options.yaml_nodes import Node, read_config
-from bisect_rocm.versions.spellings import resolve
+from bisect_rocm.sources.choice import goes_by_name, release_id
 from bisect_rocm.versions.version import Span, Version
 
 _SWEEP_KEYS = ("reproducers", "releases", "on_regression")
@@ -39,6 +39,7 @@ class SweepEntry:
     """One reproducer of the list."""
 
     name: str
+    # Where the releases go by name, `good` and `bad` are the range's `from` and `to`, and `span` is open.
     options: Options
     span: Span
     known: tuple[KnownFailure, ...] = ()
@@ -102,11 +103,12 @@ def _entry(
     better = _text(own, "better")
     if better and (better not in ("higher", "lower") or not options.metric):
         raise own["better"].error("`better` is `higher` or `lower`, and goes with `metric`.")
+    options, span = _range(releases, options)
     return SweepEntry(
         name=name,
         options=options,
-        span=_span(releases),
-        known=_known(own["known"]) if "known" in own else (),
+        span=span,
+        known=_known(own["known"], options) if "known" in own else (),
         better=better,
     )
 
@@ -127,32 +129,36 @@ def _text(fields: Mapping[str, Node], key: str) -> str:
     return value or ""
 
 
-def _version(fields: Mapping[str, Node], key: str) -> Version | None:
+def _release(fields: Mapping[str, Node], key: str, options: Options) -> str:
     text = _text(fields, key)
     try:
-        return resolve(text, key) if text else None
+        return text and release_id(options, text, key)
     except UsageError as error:
         raise fields[key].error(str(error)) from None
 
 
-def _span(node: Node) -> Span:
+def _range(node: Node, options: Options) -> tuple[Options, Span]:
     fields = node.fields(("from", "to"))
-    low, high = _version(fields, "from"), _version(fields, "to")
-    if not low:
+    if not (first := _text(fields, "from")):
         raise node.error("`releases` needs `from`, the oldest release to run.")
-    if high and high < low:
+    named = replace(options, good=first, bad=_text(fields, "to") or None)
+    ids = [_release(fields, key, named) for key in ("from", "to")]
+    if any(goes_by_name(named, end) for end in (named.good, named.bad) if end):
+        return named, Span()
+    low, high = map(Version.try_parse, ids)
+    if low and high and high < low:
         raise node.error(f"`from`, {low}, is newer than `to`, {high}. Swap them.")
-    return Span(low, high)
+    return options, Span(low, high)
 
 
-def _known(node: Node) -> tuple[KnownFailure, ...]:
+def _known(node: Node, options: Options) -> tuple[KnownFailure, ...]:
     known = []
     for item in node.value if isinstance(node.value, list) else [node]:
         fields = item.fields(("release", "issue"))
-        release, issue = _version(fields, "release"), _text(fields, "issue")
+        release, issue = _release(fields, "release", options), _text(fields, "issue")
         if not release or not re.fullmatch(r"https?://[^\s<>\"`|()\\]+", issue):
             raise item.error(
                 "a known failure needs `release`, where it starts, and `issue`, an http(s) link."
             )
-        known.append(KnownFailure(str(release), issue))
+        known.append(KnownFailure(release, issue))
     return tuple(known)

@@ -79,10 +79,12 @@ def test_named_folders_replace_the_search(tmp_path, source, monkeypatch):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["/opt/rocm-6.0"], "write VERSION=PATH-OR-URL"),
-        (["6.0="], "write VERSION=PATH-OR-URL"),
-        (["https://host/a.tgz?key=secret"], "a.tgz: write VERSION=PATH-OR-URL"),
-        (["six=/"], "--release 'six'"),
+        (["/opt/rocm-6.0"], "write NAME=PATH-OR-URL"),
+        (["6.0="], "write NAME=PATH-OR-URL"),
+        (["https://host/a.tgz?key=secret"], "a.tgz: write NAME=PATH-OR-URL"),
+        (["../six=/"], "--release '../six' can't be a name"),
+        (["=/"], "write NAME=PATH-OR-URL"),
+        (["six=Rocm/Torch:6"], "not an image's name"),
         (["6.0=/no/such/place"], "no such folder or tarball"),
         (["6.0=s3://bucket/a"], "must start with https://"),
         (["6.0=http://host/a", "6.0.0=http://host/b"], "names 6.0.0 twice"),

@@ -14,7 +14,7 @@ from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.folder.folder_files import folder_fingerprint, holds_rocm, kept_link, walk
 from bisect_rocm.sources.folder.host_install import host_folder, is_system, named_folder, system_contents
-from bisect_rocm.sources.named_releases import is_path, is_url, named_releases
+from bisect_rocm.sources.named_releases import is_path
 from bisect_rocm.sources.source import Delivery, ScriptSteps, Source, SourceContext
 from bisect_rocm.store.in_place import InPlace
 from bisect_rocm.store.manifest import Entry, Manifest
@@ -39,12 +39,22 @@ class FolderSource(Source):
         self._root, self._dpkg = root, dpkg
 
     def releases(self, span: Span) -> list[Release]:
-        folders = self._given() if self.context.options.release else self._found()
+        if self.context.options.release:
+            return [release for release in self.given() if release.rocm and release.rocm in span]
         return [
             Release(version=str(version), source=self.name, location=path)
-            for version, path in sorted(folders.items())
+            for version, path in sorted(self._found().items())
             if version in span
         ]
+
+    def given(self) -> list[Release]:
+        for release in (releases := super().given()):
+            if not holds_rocm(Path(release.location)):
+                raise UsageError(
+                    f"--release {release.version}={release.location}: no ROCm is in it. "
+                    "Name the folder that holds lib and bin."
+                )
+        return releases
 
     def contents(self, release: Release) -> TreeContents:
         """Copy the folder into the store, unless it is there and unchanged."""
@@ -91,18 +101,6 @@ class FolderSource(Source):
 
         key, label = f"dir:{folder}:{folder_fingerprint(folder)}", f"ROCm {release.version} in {folder}"
         return TreeContents(store, key, label, (folder,), load, only_rocm=False)
-
-    def _given(self) -> dict[Version, str]:
-        named = named_releases(self.context.options.release)
-        folders = {
-            version: path for version, path in named.items() if not is_url(path) and os.path.isdir(path)
-        }
-        for version, path in folders.items():
-            if not holds_rocm(Path(path)):
-                raise UsageError(
-                    f"--release {version}={path}: no ROCm is in it. Name the folder that holds lib and bin."
-                )
-        return folders
 
     def _found(self) -> dict[Version, str]:
         folders: dict[Version, str] = {}

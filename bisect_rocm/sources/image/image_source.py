@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 
@@ -40,7 +42,7 @@ class ImageSource(Source):
 
     name = "image"
     delivery = Delivery.OWN_IMAGE
-    own_options = ("image",)
+    own_options = ("image", "release")
     flag = "--image"
 
     def __init__(self, context: SourceContext) -> None:
@@ -64,6 +66,8 @@ class ImageSource(Source):
         self._repositories = [mirrored(name, options.registry) for name in names]
 
     def releases(self, span: Span) -> list[Release]:
+        if self.context.options.release:
+            return [release for release in self.given() if release.rocm and release.rocm in span]
         tags = [t for t in self._tags if t.version in span and (span.ends_in_nightly or not t.version.pre)]
         return [
             Release(
@@ -75,6 +79,9 @@ class ImageSource(Source):
             for t in choose_tags(tags)
         ]
 
+    def given(self) -> list[Release]:
+        return [replace(release, location=self._location(release.location)) for release in super().given()]
+
     def contents(self, release: Release) -> TreeContents:
         image = self.image(release)
         if not image.prefix:
@@ -83,6 +90,8 @@ class ImageSource(Source):
         return image_contents(self.context.store, key, image.prefix, read)
 
     def fingerprint(self, release: Release) -> str:
+        if self._is_users(release) and self.context.images().has(release.location):
+            return self.image(release).id
         try:
             return registry.digest(self.context.http, release.location)
         except Denied as error:  # the tag was listed, so it is the login that is missing
@@ -116,8 +125,8 @@ class ImageSource(Source):
         reference = release.location
         if reference not in self._pulled:
             self.context.progress.working(f"Getting {reference}")
-            # A release is what its tag points to now. An image that `locate` found may exist only here.
-            if release.rocm and not self._digests.get(reference):
+            # A release is what its tag points to now. An image that the user named may exist only here.
+            if not self._is_users(release) and not self._digests.get(reference):
                 self._digests[reference] = self.fingerprint(release)
             self._pulled[reference] = self.context.images().pull(reference, self._digests.get(reference, ""))
         return self._pulled[reference]
@@ -130,13 +139,23 @@ class ImageSource(Source):
         if is_path(text) or ":" not in text:
             return None
         parse_reference(text)
-        location = text if self.context.images().has(text) else mirrored(text, self.context.options.registry)
-        return Release(version=text, source=self.name, location=location)
+        return Release(version=text, source=self.name, location=self._location(text))
 
     def inspect(self, release: Release) -> TreeContents:
         if not self.image(release).prefix:
             raise UsageError(f"The image {release.version} has no ROCm under /opt. Name one that has.")
         return self.contents(release)
+
+    def _is_users(self, release: Release) -> bool:
+        """Say whether the user named this very image, which was then not chosen from a registry's tags."""
+        return not release.rocm or bool(self.context.options.release)
+
+    def _location(self, reference: str) -> str:
+        """Say where a named image is: here if the engine has it, and else on any mirror."""
+        with suppress(UsageError):  # a command that only lists has no engine
+            if self.context.images().has(reference):
+                return reference
+        return mirrored(reference, self.context.options.registry)
 
     @cached_property
     def _tags(self) -> list[Tag]:

@@ -61,14 +61,16 @@ class TarballSource(Source):
         self._sizes: dict[str, Size] = {}
 
     def releases(self, span: Span) -> list[Release]:
-        named = named_releases(self.context.options.release)
+        named = {release.rocm for release in named_releases(self.context.options.release)}
         wanted = [t for t in self._listed(span) if t.version in span and t.version not in named]
-        found = {t.version: (t.url, {"family": t.family}) for t in for_gpu(wanted, self.context.gfx)}
-        found |= {v: (place, {}) for v, place in named.items() if v in span and not os.path.isdir(place)}
-        return [
-            Release(version=str(version), source=self.name, location=place, details=details)
-            for version, (place, details) in sorted(found.items())
-        ]
+        found = {
+            t.version: Release(
+                version=str(t.version), source=self.name, location=t.url, details={"family": t.family}
+            )
+            for t in for_gpu(wanted, self.context.gfx)
+        }
+        found |= {each.rocm: each for each in self.given() if each.rocm and each.rocm in span}
+        return [found[version] for version in sorted(found)]
 
     def contents(self, release: Release) -> TreeContents:
         """Download the whole release, unless it is in the store."""
