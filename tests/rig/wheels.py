@@ -5,6 +5,7 @@ import lzma
 import posixpath
 import re
 import sys
+import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -55,6 +56,7 @@ class WheelKnobs:
     sonames: dict = field(default_factory=dict)  # what needs it in the same release follows suit
     builds: dict = field(default_factory=dict)  # component: a build's name, to keep it the same as another's
     python: str = ""  # ends torch/__init__.py
+    triton: str = ""  # ends triton/__init__.py
     more: tuple = ()  # of OPTIONAL: the release has these too, and its torch preloads and links them
     gpu: bool = True  # False: the runtime sees no GPU
     compiler_flags: str = ""
@@ -304,7 +306,7 @@ def _amd_torch(branch, local, rocm, knobs):
         vision += [gfx]
     requires += ["rocm-bootstrap"] * (not knobs.family)
     torch = Wheel("torch", version, _torch_on_sdk(version, rocm, knobs, **kernels), tuple(requires))
-    wheels += [torch, _module("triton", triton), *_torchvision(version, vision)]
+    wheels += [torch, _module("triton", triton, code=knobs.triton), *_torchvision(version, vision)]
     windows = [Wheel("torch", version, tag=f"{python}-{python}-win_amd64") for python in knobs.pythons]
     return [*_for_each_python(wheels, knobs, "linux_x86_64"), *windows]
 
@@ -361,7 +363,8 @@ def pytorch_wheels(version, **turned):
     SDK, and a .lw. build uses the ROCm that the loader finds, such as one of `bisect_rocm.demo`.
     """
     knobs, rocm = WheelKnobs(**turned), re.search(r"\+rocm(\d+(\.\d+)+)", version)[1]
-    requires = ["triton-rocm==3.6.0", "sympy>=1.13"]
+    pin = f"3.6.0+git{zlib.crc32(knobs.triton.encode()):08x}"
+    requires = [f"triton-rocm=={pin}", "sympy>=1.13"]
     if tuple(map(int, rocm.split("."))) >= (7, 14):
         files = _torch_on_sdk(version, f"{rocm}.*", knobs, gfx=knobs.gpus)
         requires += [f"rocm[device-all,libraries]=={rocm}.*"]
@@ -374,7 +377,7 @@ def pytorch_wheels(version, **turned):
     else:
         carried = _carried(version, rocm, knobs)
         files = _torch_files(version, rocm, knobs, carried["lib/libtorch_hip.so"]) | _below("torch", carried)
-    triton = replace(_module("triton", "3.6.0"), name="triton-rocm")
+    triton = replace(_module("triton", pin, code=knobs.triton), name="triton-rocm")
     wheels = [Wheel("torch", version, files, tuple(requires)), triton, *_torchvision(version)]
     return [*knobs.finish(_for_each_python(wheels, knobs, "manylinux_2_28_x86_64")), *TORCH_NEEDS]
 
