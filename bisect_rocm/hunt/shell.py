@@ -9,9 +9,9 @@ from pathlib import Path
 from bisect_rocm.errors import UsageError
 from bisect_rocm.hunt.hunt_lab import hunt_lab
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.journal.release_names import full_name
 from bisect_rocm.lab.open_resources import reopen_resources
 from bisect_rocm.progress import Progress
-from bisect_rocm.versions.version import Version
 
 _SHELL = "command -v bash >/dev/null && exec bash --norc; exec sh"
 
@@ -34,8 +34,7 @@ def open_shell(folder: Path, side: str, progress: Progress) -> int:
             if lab.packages.is_partial(stack.release):
                 progress.say("Its tree holds the packages that the hunt needed, and no others.")
             progress.working("")
-            name = f"ROCm {stack.release}" if Version.try_parse(stack.release) else stack.release
-            prompt = shlex.quote(f"({name}, {side}) \\w\\$ ")
+            prompt = shlex.quote(f"({full_name(journal.planned(stack.release))}, {side}) \\w\\$ ")
             return steps.workspace.interact(f"export PS1={prompt}\n{_SHELL}")
         finally:
             lab.close()

@@ -116,8 +116,7 @@ class Journal:
         release = self.lenders[release].version if release in self.lenders else release
         if release in self.plan:
             return list(self.plan).index(release)
-        own, oldest = self.planned(release).rocm, self.began.plan[0].rocm
-        return -1 if own and oldest and own < oldest else len(self.plan)
+        return -1 if self.planned(release) in self.began.up_to_bad else len(self.plan)
 
     def relocate(self, releases: Iterable[Release]) -> None:
         """Use the same releases from where they are now. The file keeps their first addresses."""

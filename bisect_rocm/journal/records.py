@@ -104,8 +104,10 @@ class Began:
     @property
     def up_to_bad(self) -> list[Release]:
         """The plan of a hunt that steps back, after all the older releases."""
-        first = Version.parse(self.plan[0].version)
-        return [*(each for each in self.outside if Version.parse(each.version) < first), *self.plan]
+        # Only the lender of a base can lie beyond the newer end, and it has a ROCm version.
+        lent, last = {base for each in (*self.plan, *self.outside) for base in each.bases}, self.plan[-1].rocm
+        newer = {base for base in lent if last and Version.parse(base) > last}
+        return [*(each for each in self.outside if each.version not in newer), *self.plan]
 
     def with_good(self, good: str) -> Began:
         """Move the good end of a hunt that steps back, and the start of its plan with it."""

@@ -11,6 +11,7 @@ from shlex import quote
 from bisect_rocm.images.images import FIND_PREFIX
 from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.journal.records import Began, Prepared
+from bisect_rocm.journal.release_names import full_name
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
 from bisect_rocm.options import Options
@@ -106,7 +107,7 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             lines.insert(
                 0, f"# A healthy run goes on; stop it once it prints {one_line(began.options.until)}"
             )
-        calls.append("\n".join((f"# ROCm {stack.release}: {expected}", *lines, _wrapped(call, "  "))))
+        calls.append("\n".join((f"# {full_name(release)}: {expected}", *lines, _wrapped(call, "  "))))
     if not calls:
         return ""
     installs = any("INSTALL=" in call for call in calls)

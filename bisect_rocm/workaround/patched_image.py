@@ -22,7 +22,7 @@ from bisect_rocm.workaround.out_folder import copy_files
 from bisect_rocm.workaround.written import Written
 
 _DOCKERFILE = """\
-# ROCm {stack}.
+# The stack: {stack}.
 FROM {image}
 USER 0
 # The files that go, since they are replaced or the good version lacks them.

@@ -24,8 +24,21 @@ from bisect_rocm.cli import app
 from bisect_rocm.options import Options
 
 COMMAND = [sys.executable, "-m", "bisect_rocm"]
-WHERE = ["--apt-url", f"{URL}/apt", "--allow-unsigned", "--gpu", "none", "--runner", "host"]
-HUNT = [*COMMAND, "run", "repro/train.py", "--good", "3.5.1", "--bad", "3.10", *WHERE]
+WHERE = ["--allow-unsigned", "--gpu", "none", "--runner", "host"]
+HUNT = [
+    *COMMAND,
+    "run",
+    "repro/train.py",
+    "--good",
+    "3.5.1",
+    "--bad",
+    "3.10",
+    "--apt-url",
+    f"{URL}/apt",
+    *WHERE,
+]
+# It has no good end, and its releases differ only in their output.
+STEPS_BACK = [*COMMAND, "run", "repro/train.py", "--bad", "3.10", "--apt-url", f"{URL}/drift", *WHERE]
 SWEEP = f"""\
 gpu: none
 runner: host
@@ -66,10 +79,14 @@ def record(folder):
         folder / "www/apt", {version: demo.story_packages(version) for version in demo.STORY}
     )
     nightlies = {
-        "7.14.0": demo.therock_packages("7.14"),
-        "10.0.0": demo.therock_packages("10.0", code={"rocblas": "abort();"}),
+        "7.14.0": demo.rocm_packages("7.14"),
+        "10.0.0": demo.rocm_packages("10.0", code={"rocblas": "abort();"}),
     }
     demo.write_tarballs(folder / "www/tarballs", nightlies)
+    drift = {"3.7": {}, "3.8": {}, "3.9": {"rocblas": "return 0.5;"}, "3.10": {"rocblas": "return 0.5;"}}
+    demo.write_repository(
+        folder / "www/drift", {version: demo.rocm_packages(version, code=c) for version, c in drift.items()}
+    )
     (folder / "repro").mkdir()
     shutil.copy(demo.REPRODUCER, folder / "repro")
     (folder / "sweep.yaml").write_text(SWEEP)
@@ -77,6 +94,7 @@ def record(folder):
     with mirror(folder / "www") as (proxy, _):
         how = {"cwd": folder, "env": os.environ | proxy | {"BISECT_ROCM_CACHE": str(folder / "cache")}}
         subprocess.run([*HUNT, "--out", "finished"], check=True, **how)
+        subprocess.run([*STEPS_BACK, "--out", "stepped-back"], check=True, **how)
         with subprocess.Popen([*HUNT, "--out", "half-done"], **how) as hunt:
             journal = folder / "half-done/journal.jsonl"
             while not journal.exists() or journal.read_text().count('"stage":"component"') < 5:

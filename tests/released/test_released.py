@@ -58,6 +58,14 @@ def test_a_finished_hunt_gives_the_same_report_and_runs_nothing(cli, asked, comm
     assert (journals(folder), asked) == (before, [])
 
 
+@pytest.mark.parametrize("asked", [path for path in RELEASES if path.name != "4b5e933.tar.xz"], indirect=True)
+def test_a_hunt_that_stepped_back_to_a_change_of_output_gives_the_same_report(cli, asked):
+    old = bisect_rocm.load_report(cli.cwd / "stepped-back")
+    (cli.cwd / "stepped-back/report.json").unlink()
+    assert answer(old) == ("found", "3.8.0", "3.9.0", ["rocblas"])
+    assert holds(cli("resume", "stepped-back").report, old) and asked == []
+
+
 def test_a_half_done_hunt_goes_on_where_it_stopped(cli, asked):
     folder = cli.cwd / "half-done"
     before, done = (folder / "journal.jsonl").read_bytes(), records(folder, "run")

@@ -89,6 +89,7 @@ def test_a_config_keeps_names_and_images(named, tmp_path):
     ("test", "good", "bad", "field"),
     [
         ("-lt", "zulu", "alpha", "first_bad"),
+        ("-lt", None, "latest", "first_bad"),
         ("-ge", "alpha", "6.4", "first_fixed"),
     ],
 )

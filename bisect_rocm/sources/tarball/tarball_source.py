@@ -15,6 +15,7 @@ from bisect_rocm.components.package_records import Installed
 from bisect_rocm.components.split_tree import TreeContents
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.journal.records import Prepared, Release
+from bisect_rocm.journal.release_names import full_name
 from bisect_rocm.net.http import redact
 from bisect_rocm.net.refusals import Refused
 from bisect_rocm.quantities import Size
@@ -85,7 +86,7 @@ class TarballSource(Source):
 
         try:
             contents = TreeContents(
-                self.context.store, _key(release), f"ROCm {release.version} tarball", ("/opt/rocm",), load
+                self.context.store, _key(release), f"{full_name(release)} tarball", ("/opt/rocm",), load
             )
         except BadArchive as error:
             raise Unavailable(f"{redact(release.location)} is not a usable tarball. {error}") from error
@@ -180,8 +181,8 @@ class TarballSource(Source):
 
     def _open(self, release: Release) -> AbstractContextManager[BinaryIO]:
         if is_url(release.location):
-            return self.context.http.open(release.location, f"ROCm {release.version}")
-        self.context.progress.working(f"unpacking ROCm {release.version}")
+            return self.context.http.open(release.location, full_name(release))
+        self.context.progress.working(f"unpacking {full_name(release)}")
         try:
             return open(release.location, "rb")
         except OSError as error:
