@@ -1,4 +1,4 @@
-# ROCm @STACK@.
+# The stack: @STACK@.
 # To use it in sh, bash or zsh:  . FOLDER/activate
 # To go back:                    deactivate_rocm
 
