@@ -1,299 +1,138 @@
-"""One hunt on the local rig, beside the way that it is done by hand. docs/performance.md has the method.
+"""Hunts on the local rig, beside the ways that they are done by hand. docs/performance.md has the method.
 
     python -m benchmarks.hunt [ROW ...]
 
-It needs root, as the tests with an engine do. It prints a Markdown table, and exits 1 if a target is missed.
+It needs root, as the tests with an engine do. It prints Markdown tables, and exits 1 if a target is missed.
 """
 
 import argparse
 import os
-import re
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache
+from itertools import product
 from pathlib import Path
 from shutil import which
-from statistics import fmean, median
-from typing import NamedTuple
+from statistics import fmean
 
-from benchmarks.parts import giant, releases
-from benchmarks.parts.by_hand import by_hand, docker_run, image_of
-from benchmarks.parts.link import Link
-from benchmarks.parts.releases import CULPRIT, FIRST_BAD, LOADED, PACKAGES, VERSIONS
-from benchmarks.parts.tool import COMMAND, hunt, machine, on_loopback, print_table, timed
-from tests.rig import daemons
-from tests.rig.server import FileServer
-from tests.rig.sysfs import fake_machine
+from benchmarks.parts import releases
+from benchmarks.parts.desk import World, desk
+from benchmarks.parts.overheads import Overheads
+from benchmarks.parts.rows import HEAD, Row
+from benchmarks.parts.tool import machine, on_loopback, print_table
+from benchmarks.parts.ways import COMPARISONS
 
 RATE = 20e6
-ANSWER = (FIRST_BAD, [CULPRIT])
+CANDIDATES = len(releases.VERSIONS) - 1
+OVERHEADS = ("second", "mix", "overhead", "help", "memory")
+ROWS = (*COMPARISONS, *OVERHEADS)
 _PROGRAMS = ("docker", "dockerd", "docker-registry", "mmdebstrap", "apt-ftparchive", "gpg", "git", "cc")
-_REPRODUCER = """import time
-print("started at", time.time(), flush=True)
-import ctypes
-ctypes.CDLL("librocblas.so.1").rocblas_run()
-print("finished")
-"""
 
 
-class Row(NamedTuple):
-    measure: str
-    unit: str
-    ours: float
-    baseline: float | None = None
-    limit: float | None = None  # for the ratio, or for `ours` if there is no baseline
-
-    @property
-    def missed(self):
-        return self.limit is not None and self.ours > self.limit * (self.baseline or 1)
-
-    def cells(self):
-        def show(value):
-            return f"{value / 1e6:.1f} MB" if self.unit == "MB" else f"{value:.{1 if value > 10 else 3}f} s"
-
-        both = [show(self.baseline), f"{self.ours / self.baseline:.2f}"] if self.baseline else ["", ""]
-        if self.limit is None:
-            return [self.measure, show(self.ours), *both, "", ""]
-        limit = f"{self.limit:g}" if self.baseline else show(self.limit)
-        return [self.measure, show(self.ours), *both, limit, "MISSED" if self.missed else "met"]
+def spread(count):
+    """The middle of each of `count` equal stretches of the places where the bug can start."""
+    return [1 + int((part + 0.5) * CANDIDATES / count) for part in range(count)]
 
 
-class Rig:
-    """Each part is started, and each measurement made, when a row first needs it."""
+def measure_ways(ways, positions, open_desk, jobs):
+    """The cost of each way at each position. Most of it is waiting for a link, so several go at once."""
 
-    def __init__(self, folder, stack):
-        self.folder, self.stack, self.link, self.notes = folder, stack, Link(RATE), []
-        self.reproducer = folder / "repro.py"
-        self.reproducer.write_text(_REPRODUCER)
-        os.environ["BISECT_ROCM_SYSROOT"] = str(fake_machine(folder / "machine", ["gfx906"]))
+    def measure(way, position):
+        with open_desk(way.name, way.releases, position) as own:
+            cost = way.measure(own)
+        parts = ", ".join(f"{size / 1e6:.1f} MB of {name}" for name, size in sorted(cost.bytes.items()))
+        print(f"{way.name} at {position}: {parts}, {cost.runs} runs, {cost.seconds:.0f} s", file=sys.stderr)
+        return cost
 
-    @cached_property
-    def published(self):
-        return releases.published()
-
-    @cached_property
-    def registry(self):
-        port = self.stack.enter_context(releases.registry(self.published))
-        return self.stack.enter_context(self.link.to(port))
-
-    @cached_property
-    def server(self):
-        return self.stack.enter_context(FileServer(self.published / "apt"))
-
-    @cached_property
-    def apt_url(self):
-        return "http://" + self.stack.enter_context(self.link.to(self.server.server_port))
-
-    @cached_property
-    def engine(self):
-        engine = self.stack.enter_context(daemons.dockerd())
-        os.environ["DOCKER_HOST"] = engine.host
-        return engine.client
-
-    @cached_property
-    def base(self):
-        """Pulls the Ubuntu that both ways need. The seconds and the bytes that it took."""
-        name, engine = f"{self.registry}/library/ubuntu:22.04", self.engine
-        before, (seconds, _) = self.link.bytes, timed(["docker", "pull", name])
-        return engine.images.get(name), seconds, self.link.bytes - before
-
-    def counted(self, what, work):
-        """The result of `work`, and the bytes that came over the link for it."""
-        assert self.base
-        print(f"Running {what}", file=sys.stderr)
-        before = self.link.bytes
-        return work(), self.link.bytes - before
-
-    def hunt(self, name, reproducer, cache):
-        sources = [
-            "--registry",
-            self.registry,
-            "--apt-url",
-            self.apt_url,
-            "--apt-key",
-            self.published / "key.asc",
-        ]
-        arguments = [reproducer, "--good", VERSIONS[0], "--bad", VERSIONS[-1], *sources]
-        hunted, size = self.counted(
-            f"the {name} hunt", lambda: hunt(arguments, self.folder / name, self.folder / cache, ANSWER)
-        )
-        whole = {run["stack"]["release"] for run in hunted.runs}
-        self.notes.append(f"The {name} hunt made {len(hunted.runs)} runs, on {len(whole)} releases.")
-        return hunted, size
-
-    def drop_images(self):
-        """Removes the releases' images, and what was built on them."""
-        for name in ("mix", f"{self.registry}/{releases.IMAGE}"):
-            for image in self.engine.images.list(name):
-                self.engine.images.remove(image.id, force=True)
-
-    @cached_property
-    def first(self):
-        return self.hunt("first", self.reproducer, "cache")
-
-    @cached_property
-    def second(self):
-        assert self.first
-        before = self.server.bytes_sent(".deb")
-        self.hunt("second", self.reproducer, "cache")
-        return self.server.bytes_sent(".deb") - before
-
-    @cached_property
-    def baseline(self):
-        self.drop_images()
-        arguments = (
-            self.folder / "by-hand",
-            self.reproducer,
-            self.registry,
-            self.apt_url,
-            self.published / "key.asc",
-        )
-        done, size = self.counted("the baseline", lambda: by_hand(*arguments))
-        if done.answer != ANSWER:
-            sys.exit(f"The baseline answered {done.answer}, not {ANSWER}.")
-        self.notes.append(f"The baseline took {done.steps} steps and {len(done.builds)} builds.")
-        return done, size
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        # By position first, so that the two sides of a comparison meet the same load.
+        started = {(way, at): pool.submit(measure, way, at) for at, way in product(positions, ways)}
+        for future in as_completed(started.values()):
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {way: [started[way, at].result() for at in positions] for way in ways}
 
 
-def bytes_rows(rig):
-    ours, theirs, base = rig.first[1], rig.baseline[1], rig.base[2]
-    yield Row(f"Bytes, for a reproducer that loads {len(LOADED)} libraries", "MB", ours, theirs, 0.25)
-    yield Row("  with the full-size Ubuntu added to both", "MB", ours + base, theirs + base)
+def comparison_rows(comparison, costs, timed):
+    def means(read):
+        return [fmean(map(read, costs[way])) for way in (comparison.ours, comparison.baseline)]
+
+    yield Row(f"{comparison.title}: bytes", "MB", *means(lambda c: c.bytes.total()), comparison.most_bytes)
+    if timed:
+        yield Row("  wall time", "s", *means(lambda c: c.seconds), comparison.most_time)
+    yield Row("  runs", "runs", *means(lambda c: c.runs), most=comparison.most_runs)
 
 
-def time_rows(rig):
-    ours, theirs, base = rig.first[0].seconds, rig.baseline[0].seconds, rig.base[1]
-    yield Row("Wall time to release and component, cold cache", "s", ours, theirs, 0.33)
-    yield Row("  with the full-size Ubuntu added to both", "s", ours + base, theirs + base)
+def print_positions(comparisons, costs, positions, timed):
+    def cell(ours, theirs):
+        seconds = [f"{ours.seconds / theirs.seconds:.2f}"] * timed
+        return " / ".join([f"{ours.bytes.total() / theirs.bytes.total():.2f}", *seconds, str(ours.runs)])
 
-
-def second_rows(rig):
-    yield Row("Package bytes on a second hunt", "MB", rig.second, limit=0)
-
-
-def _first_runs(hunted):
-    """The first run of each stack, which has to make it ready."""
-    return list({str(run["stack"]): run for run in reversed(hunted.runs)}.values())
-
-
-def mix_rows(rig):
-    hunted = rig.first[0]
-    waits = [
-        float(re.search(r"started at (\S+)", (hunted.folder / run["log"]).read_text())[1]) - run["chosen"]
-        for run in _first_runs(hunted)
-        if run["stack"].get("donor")
-    ]
-    yield Row(
-        "From choosing a mix to its reproducer starting",
-        "s",
-        fmean(waits),
-        fmean(rig.baseline[0].builds),
-        0.2,
+    what = "Ratio of bytes / " + "ratio of time / " * timed + "runs"
+    print()
+    print_table(
+        [what, *(f"Bug from release {position + 1}" for position in positions)],
+        [[c.title, *map(cell, costs[c.ours], costs[c.baseline])] for c in comparisons],
     )
 
 
-def overhead_rows(rig):
-    assert rig.first
-    command = docker_run(image_of(rig.registry, VERSIONS[VERSIONS.index(FIRST_BAD) - 1]), rig.reproducer)
-    timed(command)  # pulls the image
-    # On both sides of the hunt, so that other work on the machine slows both alike.
-    before = [timed(command)[0] for _ in range(7)]
-    hunted, _ = rig.hunt("warm", rig.reproducer, "cache")
-    bare = median([*before, *(timed(command)[0] for _ in range(7))])
-    yield Row(
-        "One run: a warm hunt's whole time over its runs", "s", hunted.seconds / len(hunted.runs), bare, 1.3
-    )
-    first = _first_runs(hunted)
-    for name, runs in (("first", first), ("later", [run for run in hunted.runs if run not in first])):
-        yield Row(
-            f"  a stack's {name} run", "s", median(run["recorded"] - run["chosen"] for run in runs), bare
-        )
-
-
-def help_rows(rig):
-    # By turns, so that other work on the machine slows both alike.
-    pairs = [
-        (timed([COMMAND, "--help"])[0], timed([sys.executable, "-c", "import typer"])[0]) for _ in range(21)
-    ]
-    yield Row("`bisect-rocm --help`, against importing typer", "s", *map(median, zip(*pairs, strict=True)), 3)
-
-
-def memory_rows(rig):
-    reproducer = rig.folder / "talkative.py"
-    reproducer.write_text(giant.REPRODUCER)
-    with FileServer(giant.published()) as server, tempfile.TemporaryDirectory(dir=rig.folder) as home:
-        sources = ["--registry", rig.registry, "--apt-url", server.url, "--allow-unsigned"]
-        arguments = [
-            reproducer,
-            "--good",
-            giant.GOOD,
-            "--bad",
-            giant.BAD,
-            "--gpu",
-            "none",
-            "--deterministic",
-            *sources,
-        ]
-        hunted, _ = rig.counted(
-            "the large hunt",
-            lambda: hunt(arguments, Path(home, "out"), Path(home, "cache"), (giant.BAD, [CULPRIT])),
-        )
-        package = server.bytes_sent(".deb")
-        log = max(path.stat().st_size for path in hunted.folder.glob("logs/*.log"))
-    if package < giant.SIZE:
-        sys.exit(f"The large hunt fetched only {package} bytes.")
-    rig.notes.append(
-        f"The large hunt took {hunted.seconds:.0f} s, and its longest log has {log / 1e6:.0f} MB."
-    )
-    yield Row("Peak memory, with a 2 GB package and a 2 GB log", "MB", hunted.memory, limit=250e6)
-
-
-def framework_rows(rig):
-    """The baseline's images hold the framework, so its cost is the same for this reproducer."""
-    done, theirs = rig.baseline
-    rig.drop_images()
-    reproducer = rig.folder / "train.py"
-    reproducer.write_text('import torch\nprint("loss =", torch.train())\n')
-    hunted, ours = rig.hunt("framework", reproducer, "framework-cache")
-    yield Row("A framework that loads every library: bytes", "MB", ours, theirs)
-    yield Row("  wall time", "s", hunted.seconds, done.seconds)
-
-
-ROWS = {
-    "bytes": bytes_rows,
-    "time": time_rows,
-    "second": second_rows,
-    "mix": mix_rows,
-    "overhead": overhead_rows,
-    "help": help_rows,
-    "memory": memory_rows,
-    "framework": framework_rows,
-}
+def parse():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}. Default: all.")
+    add("--positions", type=int, default=3, metavar="N", help=f"of the bug; {CANDIDATES} is all. Default: 3.")
+    add("--fast", action="store_true", help="bytes and runs alone, over links that are not slowed")
+    add("--jobs", type=int, default=6, metavar="N", help="hunts at once. Default: 6.")
+    add("--keep", type=Path, metavar="DIR", help="a new folder, in which the hunts are left")
+    args = parser.parse_args()
+    known = (*COMPARISONS, "second") if args.fast else ROWS
+    if unknown := set(args.rows) - set(known):
+        parser.error(f"there is no row {min(unknown)}{' with --fast' * args.fast}; use {', '.join(known)}")
+    args.rows = args.rows or known
+    if not 1 <= args.positions <= CANDIDATES or args.jobs < 1:
+        parser.error(f"--positions must be from 1 to {CANDIDATES}, and --jobs at least 1")
+    if args.keep and args.keep.exists():
+        parser.error(f"{args.keep} exists; name a new folder")
+    absent = ["root"] * bool(os.geteuid()) + [name for name in _PROGRAMS if not which(name)]
+    if absent and set(args.rows) != {"help"}:
+        parser.error(f"this needs {', '.join(absent)}")
+    return args
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}. Default: all.")
-    wanted = set(parser.parse_args().rows or ROWS)
-    if unknown := wanted - ROWS.keys():
-        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
-    absent = ["root"] * bool(os.geteuid()) + [name for name in _PROGRAMS if not which(name)]
-    if absent and wanted != {"help"}:
-        parser.error(f"this needs {', '.join(absent)}")
-    with tempfile.TemporaryDirectory() as folder, on_loopback(folder), ExitStack() as stack:
-        rig = Rig(Path(folder), stack)
-        rows = [row for name, measure in ROWS.items() if name in wanted for row in measure(rig)]
-    print_table(
-        ["Measure", "bisect-rocm", "Baseline", "Ratio", "At most", "Target"], [row.cells() for row in rows]
-    )
-    total, loaded = (sum(PACKAGES[name][0] for name in names) for names in (PACKAGES, LOADED))
-    print(
-        f"\n{len(VERSIONS)} releases of {len(PACKAGES)} packages and {total / 1000:.0f} MB, of which the "
-        f"loaded libraries are {loaded / total:.0%}; {RATE / 1e6:.0f} Mbit/s; {machine()}.",
-        *rig.notes,
-        sep="\n",
-    )
+    args, began = parse(), time.monotonic()
+    positions, timed = spread(args.positions), not args.fast
+    comparisons = [comparison for name, comparison in COMPARISONS.items() if name in args.rows]
+    ways = list(dict.fromkeys(way for c in comparisons for way in (c.baseline, c.ours)))
+    with tempfile.TemporaryDirectory() as scratch, on_loopback(scratch), ExitStack() as stack:
+        folder = (args.keep or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+
+        @cache
+        def world(module):
+            published = module.published()
+            tags = {version: module.image_tag(version) for version in module.VERSIONS}
+            return World(published, stack.enter_context(releases.registry(published)), tags, module.GPU)
+
+        def open_desk(name, module, position):
+            return desk(folder / f"{name}-{position}", world(module), position, RATE if timed else None)
+
+        for way in ways:
+            world(way.releases)  # before any is timed
+        costs = measure_ways(ways, positions, open_desk, args.jobs)
+        rows = [row for comparison in comparisons for row in comparison_rows(comparison, costs, timed)]
+        alone = Overheads(lambda: stack.enter_context(open_desk("overheads", releases, *spread(1))))
+        rows += [row for name in OVERHEADS if name in args.rows for row in getattr(alone, name)()]
+    print_table(HEAD, [row.cells() for row in rows])
+    if comparisons:
+        print_positions(comparisons, costs, positions, timed)
+    link = f"{RATE / 1e6:.0f} Mbit/s" if timed else "links not slowed"
+    print(f"\n{link}; {args.jobs} hunts at once; {machine()}; {(time.monotonic() - began) / 60:.1f} minutes.")
     return int(any(row.missed for row in rows))
 
 

@@ -1,19 +1,22 @@
-"""The way it is done without this tool: `git bisect run` over images, then a build for each suspect."""
+"""The ways it is done without this tool: `git bisect run`, and then one try for each suspect.
+
+Each takes the two ends on trust, runs each step once, and is told which few packages to suspect.
+"""
 
 import shlex
 import shutil
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from benchmarks.parts.releases import IMAGE, LOADED, VERSIONS, image_tag
-from benchmarks.parts.tool import timed
+from benchmarks.parts.releases import LOADED, UBUNTU
 from bisect_rocm.demo.publish import directory_of, prefix_of
 
 # git gives up on an exit code above 127, which is how a crash ends. Docker's own failures must stop it.
-_STEP = """{run}
-code=$?
-case $code in 0) exit 0 ;; 125 | 126 | 127) exit 255 ;; *) exit 1 ;; esac
+_STEP = """sh ./command
+case $? in 0) exit 0 ;; 125 | 126 | 127) exit 255 ;; *) exit 1 ;; esac
 """
+_GIT = ("git", "-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "commit.gpgsign=false")
 # Docker caches all but the last step, so only the first build reads the index.
 _DOCKERFILE = """FROM {image}
 COPY key.asc /etc/apt/trusted.gpg.d/rocm.asc
@@ -21,67 +24,126 @@ RUN echo 'deb [arch=amd64] {url} jammy main' >/etc/apt/sources.list && apt-get u
 ENV LD_LIBRARY_PATH={prefix}/lib:/opt/rocm/lib
 RUN apt-get install --yes --no-install-recommends {package}={version}
 """
+# apt keeps every index and package that it has fetched, so nothing is downloaded twice.
+_APT_INSTALL = """set -e
+trap 'exit 125' EXIT
+for url in {urls}; do
+    grep -qsF "$url " /etc/apt/rocm.list && continue
+    echo "deb [arch=amd64] $url jammy main" | tee -a /etc/apt/rocm.list >/etc/apt/new.list
+    apt-get -o Dir::Etc::SourceList=new.list --no-list-cleanup update
+done
+apt-get -o Dir::Etc::SourceList=rocm.list install --yes --no-install-recommends --allow-downgrades {packages}
+LD_LIBRARY_PATH={path} exec python3 /repro.py
+"""
 
 
 @dataclass(frozen=True)
 class ByHand:
     seconds: float
     answer: tuple[str, list[str]]
-    steps: int
-    builds: list[float]
+    runs: list[str]  # the releases and suspects that were tried
 
 
-def docker_run(image, reproducer):
-    options = ["--rm", "--network=host", "--device=/dev/null:/dev/kfd", f"--volume={reproducer}:/repro.py:ro"]
-    return ["docker", "run", *options, image, "python3", "/repro.py"]
+def _options(program):
+    return ["--network=host", "--device=/dev/null:/dev/kfd", f"--volume={program}:/repro.py:ro"]
 
 
-def image_of(registry, version):
-    return f"{registry}/{IMAGE}:{image_tag(version)}"
+def docker_run(image, program):
+    return ["docker", "run", "--rm", *_options(program), image, "python3", "/repro.py"]
 
 
-def by_hand(folder, reproducer, registry, apt_url, key):
-    """It takes the two ends on trust, runs each step once, and suspects only the packages that are loaded."""
+@contextmanager
+def container(desk, program, *options):
+    """One Ubuntu for all the steps, which the first pulls. Yields the words that run a script in it."""
+    image = f"{desk.registry}/library/ubuntu:{UBUNTU}"
+    start = ["docker", "run", "--detach", "--name=steps", *_options(program), *options, image, "sleep", "inf"]
+    once = shlex.quote(str(desk.folder / "started"))
+    wrapper = f'[ -e {once} ] || {shlex.join(start)} >{once} || exit 125; exec docker exec steps sh -c "$0"'
+    try:
+        yield ["sh", "-c", wrapper]
+    finally:
+        desk.run("docker", "rm", "--force", "steps", code=None)
+
+
+def bisect(desk, step, suspects, mix):
+    """`step(version)` is the command that tests a release, and `mix(good, bad, suspect)` tests a suspect."""
+    history = desk.folder / "history"
 
     def git(*arguments):
-        identity = [
-            "-c",
-            "user.name=benchmark",
-            "-c",
-            "user.email=benchmark@localhost",
-            "-c",
-            "commit.gpgsign=false",
-        ]
-        return timed(["git", *identity, *arguments], cwd=folder / "history")[1].stdout
+        return desk.run(*_GIT, *arguments, cwd=history)[1].stdout
 
-    (folder / "history").mkdir(parents=True)
+    history.mkdir()
     git("init")
-    for version in VERSIONS:
-        (folder / "history/image").write_text(image_of(registry, version))
-        git("add", "image")
+    for version in desk.versions:
+        (history / "command").write_text(shlex.join(map(str, step(version))))
+        git("add", "command")
         git("commit", "--message", version)
-    run = shlex.join(docker_run("IMAGE", reproducer)).replace(" IMAGE ", ' "$(cat image)" ')
-    (folder / "step.sh").write_text(_STEP.format(run=run))
-    (folder / "context").mkdir()
-    shutil.copy(key, folder / "context/key.asc")
+    (desk.folder / "step.sh").write_text(_STEP)
 
     began = time.monotonic()
-    git("bisect", "start", "HEAD", f"HEAD~{len(VERSIONS) - 1}")
-    git("bisect", "run", "sh", folder / "step.sh")
+    git("bisect", "start", "HEAD", f"HEAD~{len(desk.versions) - 1}")
+    git("bisect", "run", "sh", desk.folder / "step.sh")
     bad = git("log", "-1", "--format=%s", "refs/bisect/bad").strip()
-    steps = git("bisect", "log").count("\ngit bisect ") - 1
-    fields = {
-        "image": image_of(registry, VERSIONS[VERSIONS.index(bad) - 1]),
-        "url": f"{apt_url}/{directory_of(bad)}",
-        "prefix": prefix_of(bad),
-        "version": bad,
-    }
-    builds, culprits = [], []
-    for package in LOADED:
-        (folder / "context/Dockerfile").write_text(_DOCKERFILE.format(package=package, **fields))
-        builds.append(
-            timed(["docker", "build", "--network=host", f"--tag=mix:{package}", folder / "context"])[0]
+    good = desk.versions[desk.versions.index(bad) - 1]
+    steps = [line for line in git("bisect", "log").splitlines() if line.startswith("git bisect ")][1:]
+    culprits = [suspect for suspect in suspects if _aborts(desk, mix(good, bad, suspect))]
+    return ByHand(time.monotonic() - began, (bad, culprits), [*steps, *suspects])
+
+
+def _aborts(desk, command):
+    done = desk.run(*command, code=None)[1]
+    if done.returncode and "rocBLAS error" not in done.stderr:
+        raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return bool(done.returncode)
+
+
+def docker_build(desk, dockerfile, tag):
+    """The seconds that it took."""
+    context = desk.folder / "context"
+    context.mkdir(exist_ok=True)
+    (context / "Dockerfile").write_text(dockerfile)
+    return desk.run("docker", "build", "--network=host", f"--tag={tag}", context)[0]
+
+
+def build_with_package(desk, good, bad, package):
+    """Makes the image mix:PACKAGE, which is the good release's with one package of the bad one."""
+    (desk.folder / "context").mkdir(exist_ok=True)
+    shutil.copy(desk.world.folder / "key.asc", desk.folder / "context")
+    fields = {"image": desk.image(good), "url": _repository(desk, bad), "prefix": prefix_of(bad)}
+    return docker_build(desk, _DOCKERFILE.format(package=package, version=bad, **fields), f"mix:{package}")
+
+
+def over_images(desk, program):
+    """An image for each step, and a `docker build` for each suspect."""
+
+    def mix(good, bad, package):
+        build_with_package(desk, good, bad, package)
+        return docker_run(f"mix:{package}", program)
+
+    return bisect(desk, lambda version: docker_run(desk.image(version), program), LOADED, mix)
+
+
+def with_apt(desk, program):
+    """`apt install` of only the packages that are loaded, for each step and each suspect."""
+    key = f"--volume={desk.world.folder}/key.asc:/etc/apt/trusted.gpg.d/rocm.asc:ro"
+    with container(desk, program, key) as shell:
+
+        def install(chosen):
+            versions = sorted(set(chosen.values()))
+            script = _APT_INSTALL.format(
+                urls=" ".join(_repository(desk, version) for version in versions),
+                packages=" ".join(f"{package}={version}" for package, version in chosen.items()),
+                path=":".join(f"{prefix_of(version)}/lib" for version in versions),
+            )
+            return [*shell, script]
+
+        return bisect(
+            desk,
+            lambda version: install(dict.fromkeys(LOADED, version)),
+            LOADED,
+            lambda good, bad, package: install(dict.fromkeys(LOADED, good) | {package: bad}),
         )
-        if timed(docker_run(f"mix:{package}", reproducer), code=None)[1].returncode:
-            culprits.append(package)
-    return ByHand(time.monotonic() - began, (bad, culprits), steps, builds)
+
+
+def _repository(desk, version):
+    return f"{desk.url}/apt/{directory_of(version)}"

@@ -2,23 +2,32 @@
 
 import socket
 import threading
+from collections import Counter
 from contextlib import contextmanager, suppress
+from functools import partial
 from socketserver import BaseRequestHandler
 
-from tests.rig.server import CHUNK, Bandwidth, LoopbackServer
+from tests.rig.server import Bandwidth, LoopbackServer
+
+_PIECE = 65536
 
 
 class Link:
     """Every connection to every server behind it shares the one rate."""
 
-    def __init__(self, bits_per_second):
-        self.bytes = 0
-        self._bandwidth, self._lock = Bandwidth(bits_per_second / 8), threading.Lock()
+    def __init__(self):
+        self._lock = threading.Lock()
+        self.restart(None)
+
+    def restart(self, bits_per_second):
+        """Counts from nothing again, at this rate. None is as fast as the machine."""
+        self.bytes = Counter()  # by the server's name
+        self._bandwidth = bits_per_second and Bandwidth(bits_per_second / 8)
 
     @contextmanager
-    def to(self, port):
+    def to(self, port, name):
         """Yields the HOST:PORT at which the server on this port is reached through the link."""
-        carry = self._carry
+        carry = partial(self._carry, name)
 
         class Relay(BaseRequestHandler):
             def handle(self):
@@ -30,15 +39,16 @@ class Link:
         with LoopbackServer(Relay) as relay:
             yield relay.url.removeprefix("http://")
 
-    def _carry(self, piece):
-        self._bandwidth.take(len(piece))
+    def _carry(self, name, piece):
+        if bandwidth := self._bandwidth:
+            bandwidth.take(len(piece))
         with self._lock:
-            self.bytes += len(piece)
+            self.bytes[name] += len(piece)
 
 
 def _copy(source, destination, carry):
     with suppress(OSError):
-        while piece := source.recv(CHUNK):
+        while piece := source.recv(_PIECE):
             carry(piece)
             destination.sendall(piece)
     with suppress(OSError):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import shutil
 import sys
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from bisect_rocm.demo import Library, Link, Package, Program, programs, write_repository
+from bisect_rocm.demo.file_kinds import content
+from bisect_rocm.demo.packages import archive
 from bisect_rocm.demo.publish import prefix_of
 from tests.rig import daemons
 from tests.rig.frameworks import framework_files
@@ -22,10 +25,15 @@ VERSIONS = [
     *("6.0.0", "6.0.2", "6.1.0", "6.1.1", "6.1.2", "6.1.3", "6.1.5", "6.2.0"),
     *("6.2.1", "6.2.2", "6.2.3", "6.2.4", "6.3.0", "6.3.1", "6.3.2", "6.3.3"),
 ]
-FIRST_BAD, CULPRIT = "6.2.2", "rocblas"
+CULPRIT = "rocblas"
 LOADED = ("rocblas", "hip-runtime-amd", "comgr", "hsa-rocr")
-IMAGE = "rocm/pytorch"
+IMAGE, GPU = "rocm/pytorch", "gfx906"
+UBUNTU = "22.04"
+# No working Linux is small enough to be to scale. So every engine starts with the programs, in this image,
+# and Ubuntu adds a layer of a hundredth of its size: about 150 MB with apt's lists, Python and g++.
+PROGRAMS_IMAGE, UBUNTU_BYTES = "benchmark/programs", 1_500_000
 
+_ABORT = 'fputs("rocBLAS error: no kernel for this size\\n", stderr); abort();'
 _HIP = "hip-runtime-amd"
 # package: (kB, its library, the packages whose libraries that needs)
 PACKAGES = {
@@ -77,29 +85,45 @@ def soname(package):
 
 
 def image_tag(version):
-    return f"rocm{version.removesuffix('.0')}_ubuntu22.04_py3.10_pytorch_2.3.0"
+    return f"rocm{version.removesuffix('.0')}_ubuntu{UBUNTU}_py3.10_pytorch_2.3.0"
 
 
-def library(package, *, broken=False):
+def library(package, *, broken=False, code=""):
     _, name, needs = PACKAGES[package]
-    fault = 'fputs("rocBLAS error: no kernel for this size\\n", stderr); abort();' * broken
+    fault = _ABORT * broken + code
     source = f"{programs.PRELUDE}double {name.replace('-', '_')}_run(void) {{ {fault} return 1.0; }}\n"
     if package == "hsa-rocr":
         source += f"#define SUPPORTS_GPU 1\n{programs.HSA}"
     return Library(source, soname(package), [soname(need) for need in needs])
 
 
+def fault_at(position):
+    """The culprit's C in the release at this position. The reproducer says where the bug starts."""
+    return f'char *from = getenv("BROKEN_FROM"); if (from && {position} >= atoi(from)) {{ {_ABORT} }}'
+
+
+def reproducer(program, first_bad):
+    """A Python program that fails from the position `first_bad` on. One set of releases serves them all."""
+    return f'import os\nos.environ["BROKEN_FROM"] = "{first_bad}"\n{program}'
+
+
+def noise(size, *seed):
+    return random.Random(repr(seed)).randbytes(size)
+
+
 def _packages(version):
     """Every package has new bytes in every release, so the cache can share nothing between them."""
-    is_bad = VERSIONS.index(version) >= VERSIONS.index(FIRST_BAD)
     for package, (size, name, needs) in PACKAGES.items():
-        files = {}
+        files, padding = {}, size * 1000
         if name:
-            files[f"lib/{soname(package)}.0"] = library(package, broken=is_bad and package == CULPRIT)
+            code = fault_at(VERSIONS.index(version)) * (package == CULPRIT)
+            # In the library itself, so that nothing is saved by leaving out files that no run opens.
+            weight, padding = noise(padding, package, version), 0
+            files[f"lib/{soname(package)}.0"] = content(library(package, code=code)) + weight
             files[f"lib/{soname(package)}"] = Link(f"{soname(package)}.0")
         if package == "rocminfo":
             files["bin/rocminfo"] = Program(programs.ROCMINFO, [library("hsa-rocr")])
-        yield Package(package, version, ", ".join(needs), files, size * 1000, prefix_of(version))
+        yield Package(package, version, ", ".join(needs), files, padding, prefix_of(version))
 
 
 def cached(name, recipe, make):
@@ -136,17 +160,25 @@ def registry(folder):
             yield port
 
 
+class ScaledRegistry(Registry):
+    """The registry on this port, whose Ubuntu has a layer that is to scale."""
+
+    def __init__(self, port):
+        super().__init__(f"127.0.0.1:{port}", None, base_files())
+        self.push_image(PROGRAMS_IMAGE, "latest", ubuntu=UBUNTU)
+        self._bases[UBUNTU].append(self._layer(archive({"/usr/share/weight": noise(UBUNTU_BYTES)})))
+        self.push_image("library/ubuntu", UBUNTU, ubuntu=UBUNTU)
+
+
 def _make(folder):
     torch = framework_files("torch", libraries=[soname(name) for name, row in PACKAGES.items() if row[1]])
     with daemons.signing_key() as key, registry(folder) as port:
         shutil.copy(key.public, folder / "key.asc")
-        images = Registry(f"127.0.0.1:{port}", None, base_files())
+        images = ScaledRegistry(port)
         for version in VERSIONS:
             packages = list(_packages(version))
             write_repository(folder / "apt", {version: packages}, suite="jammy", key=key)
-            images.push_image(
-                IMAGE, image_tag(version), packages, files=torch, framework=None, ubuntu="22.04"
-            )
+            images.push_image(IMAGE, image_tag(version), packages, files=torch, framework=None, ubuntu=UBUNTU)
 
 
 def published():

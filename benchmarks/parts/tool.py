@@ -45,7 +45,7 @@ def on_loopback(folder):
             sys.exit(f"Something tried to leave loopback: {caught}")
 
 
-def hunt(arguments, folder, cache, expected):
+def hunt(arguments, folder, cache, expected, *, env=None, poll=0.05):
     """Stops the benchmark unless the answer is the `expected` one."""
     folder.mkdir()
     out, log = folder / "hunt", folder / "output"
@@ -61,10 +61,10 @@ def hunt(arguments, folder, cache, expected):
         "--out",
         out,
     ]
-    env = os.environ | {"BISECT_ROCM_CACHE": str(cache)}
+    env = (env or os.environ) | {"BISECT_ROCM_CACHE": str(cache)}
     began = time.monotonic()
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, env=env) as process:
-        records = list(_follow(out / "journal.jsonl", process))
+        records = list(_follow(out / "journal.jsonl", process, poll))
     seconds = time.monotonic() - began
     report = json.loads((out / "report.json").read_text()) if process.returncode == 0 else {}
     answer = report.get("first_bad"), report.get("components")
@@ -77,11 +77,11 @@ def hunt(arguments, folder, cache, expected):
     return Hunted(seconds, int((folder / "memory").read_text()), answer, runs, out)
 
 
-def _follow(journal, process):
-    """Each record, with the time at which it appeared, to within 3 ms."""
+def _follow(journal, process, poll):
+    """Each record, with the time at which it appeared, to within `poll` seconds."""
     offset, running = 0, True
     while running:
-        time.sleep(0.003)
+        time.sleep(poll)
         running = process.poll() is None
         if journal.exists() and journal.stat().st_size > offset:
             now = time.time()

@@ -1,0 +1,77 @@
+"""Whole hunts, by this tool and by hand, and which of them are compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.parts import by_hand, releases
+from benchmarks.parts.desk import Cost, Desk
+
+NATIVE = """import time
+print("started at", time.time(), flush=True)
+import ctypes
+ctypes.CDLL("librocblas.so.1").rocblas_run()
+print("finished")
+"""
+FRAMEWORK = 'import torch\nprint("loss =", torch.train())\n'
+
+
+def apt_flags(desk):
+    return ["--apt-url", f"{desk.url}/apt", "--apt-key", desk.world.folder / "key.asc"]
+
+
+def _hunt(desk, program):
+    return desk.hunt(program, apt_flags(desk))
+
+
+def _by_hand(method, **options):
+    return lambda desk, program: desk.measure(lambda: method(desk, program), **options)
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way to the release and the component."""
+
+    name: str
+    work: Callable[..., Cost]
+    program: str
+    releases: object = releases  # the module that publishes them
+    has_bad_image: bool = False
+
+    def measure(self, desk: Desk):
+        if self.has_bad_image:
+            desk.run("docker", "pull", desk.image(desk.versions[-1]))
+        return self.work(desk, desk.write_reproducer(self.program))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    title: str
+    ours: Way
+    baseline: Way
+    most_bytes: float | None = None  # as ratios to the baseline's
+    most_time: float | None = None
+    most_runs: int | None = None
+
+
+_PACKAGES = Way("packages", _hunt, NATIVE)
+# The images hold the framework, so bisecting them costs the same for either program.
+_IMAGES = Way("images-by-hand", _by_hand(by_hand.over_images), FRAMEWORK)
+COMPARISONS = {
+    "packages": Comparison("4 libraries, against images", _PACKAGES, _IMAGES, 0.25, 0.33),
+    "apt": Comparison(
+        "4 libraries, against `apt install`",
+        _PACKAGES,
+        Way("apt-by-hand", _by_hand(by_hand.with_apt), NATIVE),
+    ),
+    "framework": Comparison(
+        "A framework, nothing cached", Way("framework", _hunt, FRAMEWORK), _IMAGES, 1, 1, most_runs=30
+    ),
+    "bad-image": Comparison(
+        "A framework, with the bad end's image",
+        Way("bad-image", _hunt, FRAMEWORK, has_bad_image=True),
+        Way("bad-image-by-hand", _by_hand(by_hand.over_images), FRAMEWORK, has_bad_image=True),
+        0.8,
+        0.8,
+        most_runs=30,
+    ),
+}
