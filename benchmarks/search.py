@@ -1,4 +1,4 @@
-"""The product's search beside git bisect, bisection with retries and git-bayesect.
+"""The product's search beside git bisect, bisection with retries, git-bayesect and ddmin.
 
     python -m benchmarks.search --seed 1
 
@@ -10,10 +10,14 @@ import math
 import random
 import sys
 from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.parts.tool import print_table
 from bisect_rocm.search import Cost, Settings, Tally, conclude, conclude_mixes, select, select_mix
 
 RELEASES = 32  # candidates for the first bad release: positions 1 to 32. Position 0 is the good end.
@@ -35,9 +39,9 @@ class Row:
 
 
 ROWS = (
-    Row("1.0", 1.0, 0.995, 0.90),
+    Row("1.0", 1.0, 0.995, 0.97),
     Row("0.5", 0.5, 0.985, 0.50),
-    Row("0.2", 0.2, 0.96, 0.50),
+    Row("0.2", 0.2, 0.96, 0.48),
     Row("0.5, 2% strays", 0.5, 0.985, 0.50, stray=0.02),
     Row("0.5, 8 cached", 0.5, 0.985, 0.95, baseline="retries", cached=8),
 )
@@ -45,27 +49,24 @@ MOST_MIXES = {1: 9, 2: 16, 3: 22}
 
 
 class History:
-    """One hidden regression. The nth run of a release has the same result for every policy."""
+    """One hidden regression. The nth run of a release has the same result for every policy.
+
+    Every policy starts alike: both ends have been fetched and run once, free of charge.
+    """
 
     def __init__(self, row: Row, seed: str) -> None:
         chance = random.Random(seed)
         self.row = row
         self.first_bad = chance.randint(1, RELEASES)
-        self.at_hand = set(chance.sample(range(1, RELEASES + 1), row.cached))
+        self.at_hand = {0, RELEASES, *chance.sample(range(1, RELEASES + 1), row.cached)}
         self._seed = seed
         self._dice: dict[int, random.Random] = {}
-        self.runs = self.cost = self.cost_of_ends = 0
-
-    def check_ends(self) -> dict[int, bool]:
-        """Fetch each end and run it once, free of charge."""
-        self.at_hand |= {0, RELEASES}
-        return {end: self._fails(end) for end in (0, RELEASES)}
+        self.runs = self.cost = 0
+        self.ends = {end: self._fails(end) for end in (0, RELEASES)}
 
     def run(self, position: int) -> bool:
         self.runs += 1
-        fetch = 0 if position in self.at_hand else FIRST_USE
-        self.cost += 1 + fetch
-        self.cost_of_ends += fetch if position in (0, RELEASES) else 0
+        self.cost += 1 + (0 if position in self.at_hand else FIRST_USE)
         self.at_hand.add(position)
         return self._fails(position)
 
@@ -84,7 +85,7 @@ def counted(tally: Tally, failed: bool) -> Tally:
 def ours(history: History) -> int | None:
     settings = Settings()
     tallies = [Tally()] * (RELEASES + 1)
-    for end, failed in history.check_ends().items():
+    for end, failed in history.ends.items():
         tallies[end] = counted(Tally(), failed)
     costs = [Cost(0 if i in history.at_hand else FIRST_USE) for i in range(RELEASES + 1)]
     while (position := select(tallies, costs, settings)) is not None:
@@ -111,11 +112,14 @@ def retries(history: History) -> int:
     return git_bisect(history, tries)
 
 
-def bayesect(history: History) -> int:
-    """As `git bayesect run` goes: the ends are not checked first, but may be probed like any release."""
+def bayesect(history: History, *, primed: bool = False) -> int:
+    """As `git bayesect run` goes. If `primed`, the results of the ends' first runs are entered before it."""
     from git_bayesect import Bisector
 
     bisector = Bisector([1.0] * (RELEASES + 1))  # its index 0 is the newest
+    if primed:
+        for end, failed in history.ends.items():
+            bisector.record(RELEASES - end, failed)
     while bisector.distribution.max() < PEER_CONFIDENCE and history.runs < PEER_RUN_LIMIT:
         index = bisector.select()
         bisector.record(index, history.run(RELEASES - index))
@@ -127,6 +131,7 @@ POLICIES: dict[str, Policy] = {
     "git bisect": git_bisect,
     "retries": retries,
     "git-bayesect": bayesect,
+    "git-bayesect, primed": partial(bayesect, primed=True),
     "bisect-rocm": ours,
 }
 
@@ -135,56 +140,85 @@ class Score(NamedTuple):
     right: float
     runs: float
     cost: float
-    cost_of_ends: float  # the part of the cost that is first use of an end
 
 
-def measure(policy: Policy, row: Row, seed: int, trials: int) -> Score:
-    histories = [History(row, f"{seed}:{row.name}:{trial}") for trial in range(trials)]
-    right = fmean([policy(history) == history.first_bad for history in histories])
-    return Score(right, *map(fmean, zip(*((h.runs, h.cost, h.cost_of_ends) for h in histories), strict=True)))
+def trial(policy: Policy, row: Row, seed: str) -> Score:
+    history = History(row, seed)
+    return Score(policy(history) == history.first_bad, history.runs, history.cost)
 
 
-def hunt_components(guilty: frozenset[str]) -> tuple[bool, int, int]:
-    """Whether the answer was right, and the mixes and runs that it took."""
+def our_mixes(guilty: frozenset[str]) -> Score:
+    """Its cost is the number of mixes."""
     settings = Settings()
     tallies = {frozenset[str](): Tally(passes=1), frozenset(UNITS): Tally(failures=1)}
     while (mix := select_mix(UNITS, tallies, settings)) is not None:
         tallies[mix] = counted(tallies.get(mix, Tally()), guilty <= mix)
     answer = conclude_mixes(UNITS, tallies, settings)
     right = answer.status == "found" and set(answer.culprits) == guilty
-    return right, len(tallies) - 2, sum(t.runs for t in tallies.values()) - 2
+    return Score(right, sum(t.runs for t in tallies.values()) - 2, len(tallies) - 2)
 
 
-def release_table(seed: int, trials: int) -> bool:
-    print("Releases: right / runs / total cost")
-    print("Free ends: the cost ratio if the peer did not pay for its first use of an end either.\n")
-    print(f"| Failure rate | {' | '.join(POLICIES)} | Ratio | Free ends | Target | |\n{'|---' * 9}|")
-    all_met = True
+def ddmin(guilty: frozenset[str]) -> Score:
+    """Its cheapest form for this task: it only leaves parts out, and runs no mix twice."""
+    tried = set[frozenset[str]]()
+    parts, start = [UNITS], 0
+    while True:
+        for step in range(len(parts) if len(parts) > 1 else 0):
+            index = (start + step) % len(parts)
+            rest = parts[:index] + parts[index + 1 :]
+            mix = frozenset[str]().union(*rest)
+            tried.add(mix)
+            if guilty <= mix:
+                parts, start = rest, index
+                break
+        else:
+            if all(len(part) == 1 for part in parts):
+                return Score(frozenset[str]().union(*parts) == guilty, len(tried), len(tried))
+            cuts = [(part, (0, len(part) // 2, len(part))) for part in parts]
+            parts, start = [part[a:b] for part, at in cuts for a, b in pairwise(at) if a < b], 2 * start
+
+
+def mean_score(pool: Executor, play: Callable[..., Score], cases: list) -> Score:
+    return Score(*map(fmean, zip(*pool.map(play, cases, chunksize=25), strict=True)))
+
+
+def release_table(pool: Executor, seed: int, trials: int) -> bool:
+    peers = [name for name in POLICIES if name not in ("git bisect", "bisect-rocm")]
+    figures, ratios = [], []
     for row in ROWS:
-        scores = {name: measure(policy, row, seed, trials) for name, policy in POLICIES.items()}
-        own, peer = scores["bisect-rocm"], scores[row.baseline]
-        ratio = own.cost / peer.cost
-        ratios = f"{ratio:.2f} | {own.cost / (peer.cost - peer.cost_of_ends):.2f}"
-        met = own.right >= row.least_right and ratio <= row.most_cost
-        all_met &= met
-        cells = " | ".join("{:.1%} / {:.1f} / {:.0f}".format(*score) for score in scores.values())
-        target = f"{row.least_right:.1%}, {row.most_cost:.2f} x {row.baseline}"
-        print(f"| {row.name} | {cells} | {ratios} | {target} | {'met' if met else 'MISSED'} |", flush=True)
-    return all_met
+        seeds = [f"{seed}:{row.name}:{number}" for number in range(trials)]
+        scores = {name: mean_score(pool, partial(trial, each, row), seeds) for name, each in POLICIES.items()}
+        own = scores["bisect-rocm"]
+        ratio = {name: round(own.cost / scores[name].cost, 2) for name in peers}  # as the targets are stated
+        met = own.right >= row.least_right and ratio[row.baseline] <= row.most_cost
+        target = f"{row.least_right:.1%} right, {row.most_cost:.2f} x {row.baseline}"
+        figures.append([row.name, *("{:.1%} / {:.1f} / {:.0f}".format(*score) for score in scores.values())])
+        ratios.append([row.name, *(f"{ratio[name]:.2f}" for name in peers), target, verdict(met)])
+    print_table(["Failure rate", *POLICIES], figures)
+    print()
+    print_table(["Failure rate", *(f"Cost over {name}" for name in peers), "Target", ""], ratios)
+    return all(cells[-1] == "met" for cells in ratios)
 
 
-def component_table(seed: int, trials: int) -> bool:
-    print(f"\n| Culprits among {len(UNITS)} | Right | Mixes | Runs | Target | |\n{'|---' * 6}|")
-    all_met = True
+def component_table(pool: Executor, seed: int, trials: int) -> bool:
+    rows = []
     for size, most in MOST_MIXES.items():
         chance = random.Random(f"{seed}:{size}")
-        hunts = [hunt_components(frozenset(chance.sample(UNITS, size))) for _ in range(trials)]
-        right, mixes, runs = map(fmean, zip(*hunts, strict=True))
-        met = right == 1 and mixes <= most
-        all_met &= met
-        verdict = "met" if met else "MISSED"
-        print(f"| {size} | {right:.1%} | {mixes:.1f} | {runs:.1f} | {most} mixes | {verdict} |", flush=True)
-    return all_met
+        # Without noise, a quarter of the trials is enough.
+        cases = [frozenset(chance.sample(UNITS, size)) for _ in range(math.ceil(trials / 4))]
+        peer, own = (mean_score(pool, play, cases) for play in (ddmin, our_mixes))
+        cells = [f"{score.right:.1%} / {score.cost:.1f} / {score.runs:.1f}" for score in (peer, own)]
+        met = own.right == 1 and own.cost <= most
+        rows.append([str(size), *cells, f"{own.cost / peer.cost:.2f}", f"{most} mixes", verdict(met)])
+    print()
+    print_table(
+        [f"Culprits among {len(UNITS)}", "ddmin", "bisect-rocm", "Ratio of mixes", "Target", ""], rows
+    )
+    return all(cells[-1] == "met" for cells in rows)
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
 
 
 def main() -> int:
@@ -198,7 +232,8 @@ def main() -> int:
         import git_bayesect  # noqa: F401
     except ImportError:
         parser.error("git-bayesect is missing. Install it with: pip install -e '.[bench]'")
-    met = [release_table(args.seed, args.trials), component_table(args.seed, args.trials)]
+    with ProcessPoolExecutor() as pool:
+        met = [table(pool, args.seed, args.trials) for table in (release_table, component_table)]
     return 0 if all(met) else 1
 
 
