@@ -12,8 +12,8 @@ from pathlib import Path
 
 from bisect_rocm.doctor.check import Answer, Check, checked
 from bisect_rocm.errors import Unavailable
-from bisect_rocm.images import registry
 from bisect_rocm.images.references import mirrored
+from bisect_rocm.images.registry import Registries
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import stall_time
 from bisect_rocm.options import Options
@@ -84,7 +84,7 @@ class SourceChecks:
     def _base(self) -> Answer:
         reference = mirrored(self._options.base_image or _BASE, self._options.registry)
         try:
-            registry.digest(self._catalog.context.http, reference)
+            Registries(self._catalog.context.http).digest(reference)
         except Unavailable as error:
             return "warning", f"{error} Packages need a base: mirror Ubuntu, or name one with --base-image."
         return "ok", f"{reference} is there"

@@ -13,15 +13,16 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
-from bisect_rocm.errors import MachineError, Transient, Unavailable
-from bisect_rocm.images import registry
-from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
-from bisect_rocm.images.images import FIND_PREFIX, Image, Images, installed_by
-from bisect_rocm.images.references import is_loopback, parse_reference
+from bisect_rocm.errors import MachineError, Transient
+from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, bind, last_words
+from bisect_rocm.images.images import FIND_PREFIX, Image, Images, LocalImage, installed_by
+from bisect_rocm.images.oci_layout import oci_layout
+from bisect_rocm.images.references import in_full
+from bisect_rocm.images.registry import Registries
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
@@ -35,8 +36,6 @@ APT_AS_ROOT = """d=/etc/apt/apt.conf.d; mkdir -p $d && echo 'APT::Sandbox::User 
 _FILE = "image.sif"
 # A SIF is compressed as layers are, but at the quickest level.
 _SIF_OVER_LAYERS = 1.2
-_GONE = re.compile(r"MANIFEST_UNKNOWN|BLOB_UNKNOWN|NAME_UNKNOWN|no child with platform|404 Not Found")
-_CORRUPT = re.compile(r"error verifying|does not match requested digest|invalid checksum")
 _ABSENT = 9
 _PADDING = 10240  # the most that tar writes after an archive's end mark
 
@@ -45,14 +44,14 @@ class ApptainerImages(Images):
     """Keeps images as SIF files in the store."""
 
     def __init__(self, program: Apptainer, store: Store, http: Http, progress: Progress) -> None:
-        self.program, self.store, self.http, self.progress = program, store, http, progress
-        self._layers = cache(partial(registry.layers, http))
+        self.program, self.store, self.progress = program, store, progress
+        self.registries = Registries(http, login=program.login)
         self._mounts: bool | None = None  # whether this user can mount a SIF
         self._unpacked: dict[Path, Path] = {}
         self._scratch = ExitStack()
 
     def pull(self, reference: str, digest: str = "") -> Image:
-        digest = digest or self._pulled(reference) or registry.digest(self.http, reference)
+        digest = digest or self._pulled(reference) or self.registries.digest(reference)
         base = Image(id=f"sif:{digest}", reference=reference, digest=digest)
         with self.store.lock(_key(base)):
             if self.store.manifest(_key(base)) is None:
@@ -60,15 +59,21 @@ class ApptainerImages(Images):
                     self._download(base, folder / _FILE)
                     self._keep(base, folder / _FILE, reference)
         self.store.save(f"pulled-sif:{reference}", {}, reference, {"digest": digest})
-        return replace(base, prefix=self._shell(self.path(base), FIND_PREFIX).strip())
+        return replace(base, prefix=self.output(base, FIND_PREFIX).strip())
 
     def has(self, reference: str) -> bool:
         return bool(self._pulled(reference))
 
+    def here(self) -> dict[str, LocalImage]:
+        tags = (key.partition(":")[2] for key in self.store.metas("pulled-sif:"))
+        return {
+            in_full(tag): LocalImage(digest, users_own=False) for tag in tags if (digest := self._pulled(tag))
+        }
+
     def missing(self, references: Sequence[str]) -> Size:
         """Measure the absent images in full, since they share no layers here."""
         absent = [reference for reference in dict.fromkeys(references) if not self.has(reference)]
-        download = sum(size for reference in absent for _, size in self._layers(reference))
+        download = sum(layer.size for each in absent for layer in self.registries.describe(each).layers)
         return Size(download, int(download * _SIF_OVER_LAYERS))
 
     def path(self, base: Image) -> Path:
@@ -101,6 +106,9 @@ class ApptainerImages(Images):
         stream.close()
         return None
 
+    def output(self, base: Image, script: str) -> str:
+        return self.program.output(self.path(base), script)
+
     def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
         recipe = json.dumps([base.id, script, [file.name for file in files]])
         derived = replace(base, id=f"sif:base-{hashlib.sha256(recipe.encode()).hexdigest()[:24]}")
@@ -129,15 +137,6 @@ class ApptainerImages(Images):
     def _keep(self, base: Image, file: Path, label: str, installed: Sequence[str] = ()) -> None:
         self.store.save(_key(base), {_FILE: self.store.add_file(file)}, label, {"installed": installed})
 
-    def _shell(self, image: Path, script: str) -> str:
-        code, output = self.program.call([*EXEC, *AS_USER, image, "/bin/sh", "-c", script])
-        if code:
-            raise MachineError(
-                f"Apptainer can't start a container: {last_words(output)}. It needs user namespaces or its "
-                "setuid installation; ask the administrator, or use --runner host."
-            )
-        return output
-
     @cached_property
     def _quickly(self) -> list[str]:
         """The flags for compression level 1: a ninth of the CPU time, for a file that is a ninth larger."""
@@ -146,47 +145,29 @@ class ApptainerImages(Images):
         known = "--mksquashfs-args" in self.program.call(["build", "--help"])[1]
         return ["--mksquashfs-args", f"-Xcompression-level 1{plain}"] if known else []
 
-    def _try_converting(self, base: Image, arguments: Sequence[str | Path]) -> str:
-        """Run `apptainer build`, and return its complaint, if any."""
+    def _convert(self, base: Image, arguments: Sequence[str | Path]) -> None:
+        """Run `apptainer build`."""
         with ExitStack() as stack:
-            env = {}
+            temporary = ""
             # Sites point this at a local disk, where unpacking is far quicker than in a shared cache.
-            if os.path.isdir(local := os.environ.get("APPTAINER_TMPDIR", "")):
-                env["APPTAINER_TMPDIR"] = tempfile.mkdtemp(prefix="bisect-rocm-", dir=local)
-                stack.callback(remove_folder, env["APPTAINER_TMPDIR"])
-            code, output = self.program.call(["build", "--force", *arguments], env)
+            if os.path.isdir(local := self.program.setting("TMPDIR")):
+                temporary = tempfile.mkdtemp(prefix="bisect-rocm-", dir=local)
+                stack.callback(remove_folder, temporary)
+            code, output = self.program.call(["build", "--force", *arguments], temporary)
         if code and re.search(r"(?i)no space left|quota exceeded", output):
             raise MachineError(
                 f"The disk filled up with {base.reference}. Free some, or point BISECT_ROCM_CACHE or "
                 "APPTAINER_TMPDIR at a larger one."
             )
-        return (last_words(output) or f"exit {code}") if code else ""
-
-    def _convert(self, base: Image, arguments: Sequence[str | Path]) -> None:
-        if cause := self._try_converting(base, arguments):
+        if code:
+            cause = last_words(output) or f"exit {code}"
             raise MachineError(f"Apptainer can't convert {base.reference}: {cause}. Check its installation.")
 
     def _download(self, base: Image, file: Path) -> None:
-        host, repository, _ = parse_reference(base.reference)
-        plain = ["--no-https"] if is_loopback(host) else []
-        arguments = [*self._quickly, *plain, str(file), f"docker://{host}/{repository}@{base.digest}"]
-        corrupt = 0
-
-        def attempt() -> None:
-            nonlocal corrupt
-            cause = self._try_converting(base, arguments)
-            corrupt += bool(_CORRUPT.search(cause))
-            if _GONE.search(cause) or corrupt > 1:
-                raise Unavailable(f"{base.reference} can't be pulled: {cause}.")
-            if re.search("DENIED|UNAUTHORIZED", cause):
-                raise MachineError(
-                    f"{base.reference} can't be pulled: {cause}. "
-                    "Check the name, or run `apptainer registry login`."
-                )
-            if cause:
-                raise Transient(f"Pulling {base.reference} failed: {cause}.")
-
-        retrying()(attempt)
+        """Fetch the layers ourselves, since Apptainer starts one that was cut from nothing."""
+        with oci_layout(base, self.registries, self.store) as layout:
+            self.progress.working(f"Converting {base.reference}")
+            self._convert(base, [*self._quickly, file, f"oci:{layout}"])
 
     def _build(self, base: Image, derived: Image, script: str, files: Sequence[Path]) -> bool:
         with self.store.scratch() as folder:
@@ -200,7 +181,7 @@ class ApptainerImages(Images):
                 (folder / name.lstrip("/")).touch()
                 start += bind(file, name)
             # The host's fakeroot library does not load in an image with an older C library.
-            for rights in (as_root(fake_owners=True), as_root()):
+            for rights in (self.program.as_root(fake_owners=True), self.program.as_root()):
                 shell = [*start, *rights, str(root), "/bin/sh", "-c"]
                 code, output = self.program.call([*shell, APT_AS_ROOT])
                 if code == 0:
@@ -211,7 +192,7 @@ class ApptainerImages(Images):
                     f"namespaces, which Apptainer can't use here: {last_words(output)}. "
                     "Name an image that has them with --base-image."
                 )
-            installed = installed_by(base, *self.program.call([*shell, script, "sh", *names]))
+            installed = installed_by(base, *self.program.call([*shell, script, "sh", *names]), self.progress)
             if installed:
                 self._convert(base, [*self._quickly, folder / _FILE, root])
                 self._keep(derived, folder / _FILE, f"base on {base.reference}", installed)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
+from pathlib import Path
+from typing import Any
 
 import docker
 import docker.errors
 import requests
 import urllib3
+from docker.constants import DEFAULT_UNIX_SOCKET
+from docker.utils.config import load_general_config
+from docker.utils.proxy import ProxyConfig
 
 from bisect_rocm.errors import MachineError, Transient
 
@@ -18,23 +23,63 @@ from bisect_rocm.errors import MachineError, Transient
 LABEL = "bisect-rocm.hunt"
 # Committing or removing a 30 GB image takes minutes.
 _TIMEOUT = 1800
+_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 
 
 def connect() -> docker.DockerClient:
-    """Reach the engine that DOCKER_HOST names, or the default one. Raises Transient if it is silent."""
+    """Reach the engine of DOCKER_HOST, or else of `docker context`. Raises Transient if it is silent."""
     try:
         client = docker.from_env(timeout=20)
         client.ping()
     except (docker.errors.DockerException, requests.RequestException) as error:
-        host = os.environ.get("DOCKER_HOST") or "the default socket"
         fix = (
             "Join the docker group (`sudo usermod -aG docker $USER`, then log in again)"
             if "Permission denied" in str(error)
             else "Start Docker, or point DOCKER_HOST at Docker's or Podman's socket"
         )
-        raise Transient(f"No container engine answers at {host}. {fix}.") from error
+        raise Transient(f"No container engine answers at {_address()}. {fix}.") from error
     client.api.timeout = _TIMEOUT
     return client
+
+
+def _address() -> str:
+    if host := os.environ.get("DOCKER_HOST"):
+        return host
+    with suppress(docker.errors.DockerException, OSError, ValueError):
+        context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
+        if context and context.Host and context.Name != "default":
+            return f"{context.Host} (the context {context.Name})"
+    return DEFAULT_UNIX_SOCKET.removeprefix("http+")
+
+
+def is_podman(info: Mapping[str, Any]) -> bool:
+    return "BuildahVersion" in info
+
+
+def is_rootless(info: Mapping[str, Any]) -> bool:
+    return bool(info.get("Rootless")) or "name=rootless" in str(info.get("SecurityOptions"))
+
+
+def image_folder(info: Mapping[str, Any]) -> Path | None:
+    """Say where the engine keeps its images, if that is on this machine."""
+    # A containerd that dockerd has started itself listens, and keeps its data, in dockerd's folders.
+    private = is_rootless(info) or "docker/containerd/" in str(info.get("Containerd"))
+    folder = "/var/lib/containerd" if in_containerd(info) and not private else ""
+    return next((Path(f) for f in (folder, info.get("DockerRootDir") or "") if os.path.isdir(f)), None)
+
+
+def in_containerd(info: Mapping[str, Any]) -> bool:
+    """Say whether the engine has the containerd image store, which keeps the compressed layers too."""
+    return "io.containerd.snapshotter" in str(info.get("DriverStatus"))
+
+
+def proxies() -> dict[str, str]:
+    """Give the proxy variables for a container: those of Docker's config.json, or else of this shell."""
+    configured = (load_general_config().get("proxies") or {}).get("default")
+    if configured:
+        return {n: str(value) for n, value in ProxyConfig.from_dict(configured).get_environment().items()}
+    values = {name: os.environ.get(name) or os.environ.get(name.upper()) for name in _PROXIES}
+    return {each: value for name, value in values.items() if value for each in (name, name.upper())}
 
 
 @contextmanager

@@ -5,41 +5,41 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import os
-import re
+import shlex
+import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
+from http import HTTPStatus
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from docker import DockerClient
-from docker.errors import APIError, NotFound
+from docker.errors import NotFound, create_api_error_from_http_exception
 from docker.types import LogConfig
 from docker.types import Mount as Bind
 from docker.utils import parse_repository_tag
+from requests import HTTPError
 
-from bisect_rocm.errors import MachineError, Transient, Unavailable
-from bisect_rocm.images import registry
+from bisect_rocm.errors import MachineError, UsageError
+from bisect_rocm.images import docker_engine
 from bisect_rocm.images.docker_engine import LABEL, remove_container, remove_image, talking
-from bisect_rocm.images.images import FIND_PREFIX, UNPACKED, Image, Images, installed_by
+from bisect_rocm.images.docker_pull import Pull
+from bisect_rocm.images.images import FIND_PREFIX, UNPACKED, Image, Images, LocalImage, installed_by
+from bisect_rocm.images.references import in_full, parse_reference
+from bisect_rocm.images.registry import Registries
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import Size
+from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.store.store import Store
 
 _DERIVED = "localhost/bisect-rocm-base"
 _INSTALLED = "bisect-rocm.installed"
-_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
-# The classic image store's wordings, then containerd's.
-_GONE = re.compile(
-    r"manifest unknown|manifest for .* not found|unknown blob|blob unknown|no matching manifest|"
-    r"(?:fetch content descriptor|resolve reference) .*: not found|no match for platform"
-)
-_CORRUPT = re.compile(r"verification failed|[Dd]igest did not match|unexpected commit digest")
+# A build's arguments and variables are committed with it, so proxies come in a file that it removes.
+_PROXY_FILE = ".bisect-rocm-proxies"
 
 
 class DockerImages(Images):
@@ -56,53 +56,75 @@ class DockerImages(Images):
     ) -> None:
         self.api: Any = client.api  # its stubs lack types for the image calls
         self.hunt, self.store, self.progress = hunt, store, progress
-        self._layers = cache(partial(registry.layers, http))
-        in_containerd = "io.containerd.snapshotter" in str(info.get("DriverStatus"))
-        self._root = "/var/lib/containerd" if in_containerd else info.get("DockerRootDir") or ""
+        self._info, self.registries = info, Registries(http, info)
 
     def pull(self, reference: str, digest: str = "") -> Image:
         # By digest, so that neither a moved tag nor a local image of the same name can stand in for it.
         name = f"{parse_repository_tag(reference)[0]}@{digest}" if digest else reference
         image = retrying()(self._inspect, name)
         if image is None:
-            self._download(name, reference)
+            Pull(
+                self.api, name, reference, self.progress, podman=docker_engine.is_podman(self._info)
+            ).finish()
             image = retrying()(self._inspect, name)
             if image is None:
                 raise MachineError(f"{reference} was removed from the engine just after it was pulled.")
             self._remember(image, name, reference, pulled=reference)
         else:
             self.store.manifest(f"image:{image['Id']}")  # marks it as in use, if this tool fetched it
-        # A digest from another repository, as after `docker tag`, could not be pulled under this name.
-        known = dict(each.split("@") for each in image.get("RepoDigests") or ())
-        digest = digest or known.get(parse_repository_tag(reference)[0], "")
-        _, prefix = retrying()(self._run, image["Id"], FIND_PREFIX)
-        return Image(id=image["Id"], reference=reference, digest=digest, prefix=prefix.strip())
+        found = Image(id=image["Id"], reference=reference, digest=digest or _digest(image, reference))
+        return replace(found, prefix=self.output(found, FIND_PREFIX).strip())
 
     def has(self, reference: str) -> bool:
         pulled = self.store.meta(f"pulled:{reference}") or {}
         return any(retrying()(self._inspect, name) for name in (reference, pulled.get("id")) if name)
 
+    def here(self) -> dict[str, LocalImage]:
+        listed, found = {image["Id"]: image for image in retrying()(self._list)}, {}
+        # What this tool pulls has no tag in the engine.
+        for key, meta in self.store.metas("pulled:").items():
+            if (image := listed.get(meta["id"])) and (digest := _digest(image, tag := key.partition(":")[2])):
+                found[in_full(tag)] = LocalImage(digest, users_own=False)
+        for image in listed.values():
+            for tag in image.get("RepoTags") or ():
+                with suppress(UsageError):  # <none>:<none>
+                    found[in_full(tag)] = LocalImage(_digest(image, tag) or image["Id"], users_own=True)
+        return found
+
     def missing(self, references: Sequence[str]) -> Size:
-        with talking("listing images"):
-            images = self.api.images(quiet=True)
-        here = [image["RootFS"].get("Layers") or () for image in filter(None, map(self._inspect, images))]
+        images = (self._inspect(image["Id"]) for image in self._list())
+        here = [image["RootFS"].get("Layers") or () for image in images if image]
         download = 0
-        for layers in map(self._layers, references):
-            names = [name for name, _ in layers]
+        for layers in (self.registries.describe(reference).layers for reference in references):
+            names = [layer.id for layer in layers]
             # A layer is shared only together with every layer below it.
             shared = max((_common_start(names, other) for other in here), default=0)
-            download += sum(size for _, size in layers[shared:])
+            download += sum(layer.size for layer in layers[shared:])
             here.append(names)
-        return Size(download, int(download * UNPACKED))
+        return Size(download, int(download * (UNPACKED + docker_engine.in_containerd(self._info))))
 
     def read(self, base: Image, path: str) -> BinaryIO | None:
         with ExitStack() as stack, talking(f"reading {base.reference}"):
             container = stack.enter_context(self._container(base.id, ":"))
-            try:
-                pieces, _ = self.api.get_archive(container, path, chunk_size=1 << 20)
-            except NotFound:
+            # The engine locks the container while it sends, so the response must be closed before that goes.
+            # docker-py's get_archive keeps the response to itself.
+            response = stack.enter_context(
+                self.api.get(
+                    f"{self.api.base_url}/v{self.api.api_version}/containers/{container}/archive",
+                    params={"path": path},
+                    headers={"Accept-Encoding": "identity"},
+                    stream=True,
+                    timeout=self.api.timeout,
+                )
+            )
+            if response.status_code == HTTPStatus.NOT_FOUND:
                 return None
-            return io.BufferedReader(_Pieces(pieces, stack.pop_all()))
+            if not response.ok:
+                create_api_error_from_http_exception(HTTPError(response=response))
+            return io.BufferedReader(_Pieces(response.iter_content(1 << 20), stack.pop_all()))
+
+    def output(self, base: Image, script: str) -> str:
+        return retrying()(self._run, base.id, script)[1]
 
     def derive(self, base: Image, script: str, files: Sequence[Path]) -> Image:
         recipe = json.dumps([base.id, script, [file.name for file in files]])
@@ -119,21 +141,24 @@ class DockerImages(Images):
         return remove_image(image)
 
     def folder(self) -> Path | None:
-        return Path(self._root) if os.path.isdir(self._root) else None
+        return docker_engine.image_folder(self._info)
 
     def _build(self, base: Image, script: str, files: Sequence[Path], tag: str) -> dict[str, Any] | None:
         binds = [
             Bind(f"/tmp/{n}.deb", str(file), type="bind", read_only=True) for n, file in enumerate(files)
         ]
-        # Passed as arguments, because the container's variables would be committed, logins and all.
-        proxies = [f"{n}={v}" for n in _PROXIES if (v := os.environ.get(n) or os.environ.get(n.upper()))]
-        arguments = [*proxies, "/bin/sh", "-c", script, "sh", *(bind["Target"] for bind in binds)]
+        start = f'. /{_PROXY_FILE}; rm /{_PROXY_FILE}; exec /bin/sh -c "$@"'
+        arguments = [script, "sh", *(bind["Target"] for bind in binds)]
+        proxies = "".join(
+            f"export {n}={shlex.quote(value)}\n" for n, value in docker_engine.proxies().items()
+        )
         with (
             talking("building the base"),
-            self._container(base.id, 'exec env "$@"', arguments, binds, "host") as container,
+            self._container(base.id, start, arguments, binds, "host") as container,
         ):
+            self.api.put_archive(container, "/", _archive_of(_PROXY_FILE, proxies.encode()))
             code, output = self._finish(container)
-            installed = installed_by(base, code, output)
+            installed = installed_by(base, code, output, self.progress)
             if not installed:
                 return None
             # The image's own user and command, in place of those that built it.
@@ -147,65 +172,29 @@ class DockerImages(Images):
 
     def _remember(self, image: dict[str, Any], name: str, label: str, pulled: str = "") -> None:
         """Record that this tool fetched an image. No other may ever be pruned."""
-        self.store.save(f"image:{image['Id']}", {}, label, {"image": name, "size": image["Size"]})
+        self.store.save(f"image:{image['Id']}", {}, label, {"image": name, **retrying()(self._sizes, image)})
         if pulled:
             self.store.save(f"pulled:{pulled}", {}, label, {"id": image["Id"]})
+
+    def _sizes(self, image: dict[str, Any]) -> dict[str, Any]:
+        """Measure an image, and those of its layers that others may share."""
+        # Under containerd, only the list counts the unpacked files.
+        size = next((each["Size"] for each in self._list() if each["Id"] == image["Id"]), image["Size"])
+        with talking("measuring an image"):
+            steps = [step["Size"] for step in reversed(self.api.history(image["Id"])) if step["Size"] > 0]
+        names = image["RootFS"].get("Layers") or []
+        layers = {digest_of(names[: number + 1], step): step for number, step in enumerate(steps)}
+        return {"size": size, "layers": layers if sum(steps) <= size else {}}
+
+    def _list(self) -> list[dict[str, Any]]:
+        with talking("listing images"):
+            return list(self.api.images())
 
     def _inspect(self, name: str) -> dict[str, Any] | None:
         with talking(f"looking for {name}"), suppress(NotFound):
             image: dict[str, Any] = self.api.inspect_image(name)
             return image
         return None
-
-    def _download(self, name: str, reference: str) -> None:
-        corrupt = 0
-
-        def attempt() -> None:
-            nonlocal corrupt
-            with talking(f"pulling {reference}"):
-                try:
-                    cause = self._follow(name, reference)
-                except APIError as error:
-                    cause = str(error.explanation)
-            corrupt += bool(_CORRUPT.search(cause))
-            if _GONE.search(cause) or corrupt > 1:
-                raise Unavailable(f"{reference} can't be pulled: {cause}.")
-            if re.search("denied|unauthorized|no basic auth", cause):
-                raise MachineError(
-                    f"{reference} can't be pulled: {cause}. Check the name, or `docker login`."
-                )
-            if "no space left" in cause:
-                raise MachineError(f"The engine's disk filled up with {reference}. Free space on it.")
-            if "HTTP response to HTTPS client" in cause:
-                raise MachineError(
-                    f"{reference} can't be pulled: {cause}. Mark that registry as insecure, in Podman's "
-                    "registries.conf or Docker's daemon.json."
-                )
-            if cause:
-                raise Transient(f"Pulling {reference} failed: {cause}.")
-
-        retrying()(attempt)
-
-    def _follow(self, name: str, reference: str) -> str:
-        """Pull with one progress bar a layer. Returns the engine's complaint, if any."""
-        with ExitStack() as bars:
-            layers: dict[str, tuple[Any, int]] = {}
-            for event in self.api.pull(name, stream=True, decode=True):
-                if "error" in event:
-                    return str(event["error"])
-                detail = event.get("progressDetail") or {}
-                if event.get("status") == "Downloading" and "current" in detail:
-                    layer = event["id"]
-                    if layer not in layers:
-                        title = f"{reference.rpartition('/')[2]} {layer[:6]}"
-                        layers[layer] = (
-                            bars.enter_context(self.progress.download(title, detail.get("total"))),
-                            0,
-                        )
-                    advance, before = layers[layer]
-                    advance(detail["current"] - before)
-                    layers[layer] = advance, detail["current"]
-        return ""
 
     def _run(self, image: str, script: str) -> tuple[int, str]:
         with talking("starting a container"), self._container(image, script) as container:
@@ -244,6 +233,23 @@ class DockerImages(Images):
             yield container
         finally:
             remove_container(self.api, container)
+
+
+def _digest(image: Mapping[str, Any], reference: str) -> str:
+    """Find an image's digest in this repository. One from another, as after `docker tag`, can't be pulled."""
+    for each in image.get("RepoDigests") or ():
+        with suppress(UsageError):
+            if (known := parse_reference(each))[:2] == parse_reference(reference)[:2]:
+                return known.target
+    return ""
+
+
+def _archive_of(name: str, content: bytes) -> bytes:
+    member, archive = tarfile.TarInfo(name), io.BytesIO()
+    member.size = len(content)
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.addfile(member, io.BytesIO(content))
+    return archive.getvalue()
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:

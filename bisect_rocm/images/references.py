@@ -31,6 +31,12 @@ def parse_reference(text: str) -> Reference:
     return Reference(host, library + match[1], match[3] or match[2] or "latest")
 
 
+def in_full(text: str) -> str:
+    """Spell a reference in one way. Docker leaves out docker.io, and Podman does not."""
+    host, repository, target = parse_reference(text)
+    return f"{host}/{repository}{'@' if ':' in target else ':'}{target}"
+
+
 def mirrored(reference: str, registry: str | None) -> str:
     """Say where to pull `reference` from, if `registry` is a mirror of Docker Hub."""
     if registry is None or _split_host(reference)[0]:
@@ -55,7 +61,10 @@ def _mirror(registry: str) -> str:
             f"Docker would take {match[2]!r} for a user of Docker Hub. Add the port to --registry."
         )
     if match[1] == "http://" and not is_loopback(match[2]):
-        raise UsageError(f"--registry {registry}: only a registry on this machine may speak plain HTTP.")
+        raise UsageError(
+            f"--registry {registry}: leave out http://. A registry on another machine may speak plain HTTP "
+            "only if the engine lists it as insecure."
+        )
     return match[2] + (match[3] or "")
 
 

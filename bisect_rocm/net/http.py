@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import os
 import re
 import socket
 import ssl
 import time
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
@@ -28,6 +30,8 @@ from bisect_rocm.progress import Progress
 
 _PIECE = 1 << 16
 _MAYBE_ABSENT = (401, 403, 404, 410)
+# OpenSSL's codes for what only its strict mode refuses, which is the default from Python 3.13 on.
+_STRICT_ONLY = range(78, 95)
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _SYSTEM_CAS = (
     "/etc/ssl/certs/ca-certificates.crt",
@@ -56,12 +60,22 @@ class Http:
     def __init__(self, progress: Progress | None = None, attempts: int = ATTEMPTS) -> None:
         self._progress, self._attempts = progress or Progress(), attempts
         self._served: dict[str, str] = {}  # for each host, a file that it has served
+        self._verify: str | bool | None = None
+        self._proxy = ""
         # Without cookies, a session's only shared state is its pool, which is thread-safe.
         self._session = requests.Session()
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self._session.headers["User-Agent"] = "bisect-rocm"
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(pool_maxsize=32))
+
+    def through(self, verify: str | bool | None, proxy: str) -> Http:
+        """Make one like it with other authorities (False for none) or another proxy, where they are given."""
+        other = copy.copy(self)
+        other._verify, other._proxy = verify, proxy
+        if verify is False:
+            warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWarning)
+        return other
 
     def get(
         self,
@@ -131,12 +145,28 @@ class Http:
         return _length(reply.headers) if reply.status < 300 else None
 
     @contextmanager
-    def open(self, url: str, name: str, size: int | None = None) -> Iterator[BinaryIO]:
-        """The file as a stream that outlives cuts and stalls. `size` stands in for a missing length."""
+    def open(
+        self,
+        url: str,
+        name: str,
+        size: int | None = None,
+        authorize: Callable[[str], Mapping[str, str]] | None = None,
+    ) -> Iterator[BinaryIO]:
+        """The file as a stream that outlives cuts and stalls. `size` stands in for a missing length.
+
+        `authorize` gives the headers that answer a server's challenge, or for "" the last such headers.
+        """
 
         def request(offset: int) -> requests.Response:
             headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={offset}-"} if offset else {})
-            return self._request("GET", url, headers, None, (416,) if offset else ())
+            accept = (416,) if offset else ()
+            if authorize:
+                response = self._request("GET", url, {**headers, **authorize("")}, None, (*accept, 401))
+                if response.status_code != 401:
+                    return response
+                with response:  # a token lasts minutes, and a download may take hours
+                    headers |= authorize(response.headers.get("WWW-Authenticate", "Basic"))
+            return self._request("GET", url, headers, None, accept)
 
         with _Download(url, request, size) as download:
             retrying(self._attempts)(download.connect)
@@ -161,7 +191,14 @@ class Http:
         if not login and "Authorization" in headers:
             login = _unchanged  # or ~/.netrc would replace the header
         response = self._session.request(
-            method, url, headers=headers, auth=login, stream=True, timeout=stall_time(), verify=_authorities()
+            method,
+            url,
+            headers=headers,
+            auth=login,
+            stream=True,
+            timeout=stall_time(),
+            verify=_authorities() if self._verify is None else self._verify,
+            proxies=dict.fromkeys(("http", "https"), self._proxy) if self._proxy else None,
         )
         if response.status_code < 300 or response.status_code in accept:
             return response
@@ -289,7 +326,7 @@ def _refusal(url: str, response: requests.Response) -> BisectError:
     if status in (408, 429) or status >= 500:
         seconds = min(_retry_after(response.headers.get("Retry-After", "").strip()), 1e9)
         when = f"in {seconds:.0f} s" if seconds > 0 else "later"
-        return Busy(f"{said}. Try again {when}.", seconds)
+        return Busy(f"{said}. Try again {when}.", seconds, status)
     if status in (401, 407):
         return MachineError(f"{said}. Check the login for the {'proxy' if status == 407 else 'server'}.")
     return MachineError(f"{said}. Check the address.")
@@ -303,6 +340,18 @@ def _faults(url: str) -> Iterator[None]:
         raise _fault(redact(url), error) from error
 
 
+def _trust(error: ssl.SSLCertVerificationError) -> str:
+    """Say how to get a refused certificate accepted."""
+    if error.verify_code in _STRICT_ONLY:
+        return (
+            "Python 3.13 and later refuse such a certificate, although curl and browsers take it. "
+            "Have it issued again, or install bisect-rocm under Python 3.12."
+        )
+    if variable := next((name for name in _CA_VARIABLES if os.environ.get(name)), None):
+        return f"Check the server's name and the clock, and that the file in {variable} has its authority."
+    return "For a private authority, set REQUESTS_CA_BUNDLE to its certificate."
+
+
 def _fault(url: str, error: BaseException) -> BisectError:
     """Word a failed request. Only the innermost error is quoted, since the outer ones repeat logins."""
     root = error
@@ -312,10 +361,7 @@ def _fault(url: str, error: BaseException) -> BisectError:
         root = inner
     cause = re.sub(r"\S*@|\?\S*", "", getattr(root, "strerror", None) or str(root))[:200]
     if isinstance(root, ssl.SSLCertVerificationError):
-        return MachineError(
-            f"The certificate of {url} is not trusted: {root.verify_message}. "
-            "For a private authority, set REQUESTS_CA_BUNDLE to its certificate."
-        )
+        return MachineError(f"The certificate of {url} is not trusted: {root.verify_message}. {_trust(root)}")
     if isinstance(root, ssl.SSLError) and not isinstance(root, (ssl.SSLEOFError, ssl.SSLZeroReturnError)):
         if "RECORD_MAC" not in cause:
             return MachineError(f"TLS with {url} failed: {cause}. Check that the server speaks https.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import NoReturn
 
 import tenacity
@@ -22,9 +23,9 @@ class Unreachable(Transient):
 class Busy(Transient):
     """The server said when to come back."""
 
-    def __init__(self, message: str, seconds: float) -> None:
+    def __init__(self, message: str, seconds: float, status: int) -> None:
         super().__init__(message)
-        self.seconds = seconds
+        self.seconds, self.status = seconds, status
 
 
 def first_wait() -> float:
@@ -80,3 +81,20 @@ def retrying(attempts: int = ATTEMPTS) -> tenacity.Retrying:
         sleep=pause,
         retry_error_callback=_give_up,
     )
+
+
+def while_advancing(work: Callable[[], None], furthest: Callable[[], int]) -> None:
+    """Repeat on Transient as `retrying` does, but count afresh after an attempt that got further than any."""
+
+    def attempt() -> bool:
+        before = furthest()
+        try:
+            work()
+        except Transient:
+            if furthest() > before:
+                return False
+            raise
+        return True
+
+    while not retrying()(attempt):
+        pause(first_wait())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bisect_rocm.errors import Transient, UsageError
 from bisect_rocm.images.apptainer_images import APT_AS_ROOT, ApptainerImages
-from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, as_root, bind, last_words
+from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, bind, last_words
 from bisect_rocm.net.http import Http
 from bisect_rocm.processes.local import Exit, kill_marked, run_local
 from bisect_rocm.progress import Progress
@@ -73,7 +73,7 @@ class ApptainerSession(Session):
             self.env["ROCR_VISIBLE_DEVICES"] = ",".join(str(gpu.index) for gpu in access.gpus)
         # Holds the container's changes to the image, which last as long as the session.
         self.own = Path(tempfile.mkdtemp(prefix="apptainer-", dir=place.folder.parent))
-        self.inherited = {**self.program.env, "APPTAINER_TMPDIR": str(self.own)}
+        self.inherited = self.program.env_with(TMPDIR=self.own)
         self.rights: Sequence[str] = AS_USER
         self.flags = [*runner.flags, "--no-mount", "home", "--pwd", "/", "--workdir", str(place.folder)]
         self.flags += bind(place.folder, FOLDER, writable=True) + bind(place.shared, SHARED, writable=True)
@@ -90,7 +90,7 @@ class ApptainerSession(Session):
     def make_writable(self) -> str:
         """Lay a writable folder over the image, or say why not. It takes user namespaces, and no NFS."""
         (self.own / "changes").mkdir()
-        rights = [*as_root(), "--overlay", str(self.own / "changes")]
+        rights = [*self.program.as_root(), "--overlay", str(self.own / "changes")]
         code, output = self.program.call([*EXEC, *rights, self.image, "/bin/sh", "-c", APT_AS_ROOT])
         if code:
             return last_words(output) or f"exit {code}"

@@ -6,7 +6,6 @@ from bisect_rocm.errors import Transient, UsageError
 from bisect_rocm.images import apptainer_program
 from bisect_rocm.machine.gpus import check_access
 from bisect_rocm.net.http import Http
-from bisect_rocm.net.retry import retrying
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.runners.apptainer import ApptainerRunner
@@ -39,7 +38,7 @@ def make_runner(
         return ApptainerRunner(access, store, http, progress, gpus=gpus, installs=installs)
 
     _check_slurm_options(options)
-    auto, has_apptainer = options.runner == "auto", apptainer_program.installed()
+    auto, has_apptainer = options.runner == "auto", bool(apptainer_program.installed())
     wants_base = needs_images or not prefers_host
     if options.slurm:
         queue = Queue(options, access.hunt, progress)
@@ -47,7 +46,7 @@ def make_runner(
         inner = as_this_user(in_apptainer=options.runner == "apptainer" or (auto and suits))
         return SlurmRunner(inner, access.hunt, queue, Spool(store, access.hunt), progress)
     if options.runner == "docker" or (auto and needs_images and not has_apptainer):
-        return retrying()(DockerRunner, access, store, http, progress)
+        return DockerRunner(access, store, http, progress)
     if auto and wants_base:
         try:
             return DockerRunner(access, store, http, progress)

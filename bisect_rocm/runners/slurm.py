@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bisect_rocm.images.apptainer_program import PREFIXES
 from bisect_rocm.machine.gpus import Gpu
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.processes.local import Exit
@@ -22,7 +23,11 @@ from bisect_rocm.runners.slurm_job import Queue, outside_any_job
 from bisect_rocm.runners.slurm_spool import Spool
 
 # Slurm's choice of GPUs is known only on the node, and Apptainer lets in no variable without this prefix.
-_PASS_ON = "".join(f'[ -z "${n}" ] || export APPTAINERENV_{n}="${n}"\n' for n in slurm_step.GPU_CHOICES)
+_PASS_ON = "".join(
+    f'[ -z "${name}" ] || export {prefix}ENV_{name}="${name}"\n'
+    for name in slurm_step.GPU_CHOICES
+    for prefix in PREFIXES
+)
 _PASS_ON += 'exec "$@"'
 
 

@@ -35,9 +35,8 @@ class CacheUsage:
 
 
 def usage(store: Store) -> CacheUsage:
-    items = [item for item, _ in _items(store)]
-    files = sum(size for _, size in _objects(store).values())
-    return CacheUsage(items, files + sum(item.size for item in items if item.image))
+    items = _items(store)
+    return CacheUsage([item for item, _ in items], sum(_sizes(store, items).values()))
 
 
 def drop(store: Store, keys: Iterable[str]) -> int:
@@ -59,9 +58,9 @@ def prune(store: Store, keep: int, remove_image: Callable[[str], bool]) -> int:
     freed = drop(store, ())
     with store.frozen() as held:
         items = _items(store)
-    sizes = {name: size for name, (_, size) in _objects(store).items()}
+    sizes = _sizes(store, items)
     users = Counter(name for _, names in items for name in names)
-    left = sum(sizes.values()) + sum(item.size for item, _ in items if item.image)
+    left = sum(sizes.values())
     leaving = []
     for item, names in items:
         if keep and left <= keep:
@@ -69,20 +68,26 @@ def prune(store: Store, keep: int, remove_image: Callable[[str], bool]) -> int:
         if record_name(item.key) in held or (item.image and not remove_image(item.image)):
             continue
         leaving.append(item.key)
-        users.subtract(names)
-        left -= sum(sizes.get(name, 0) for name in names if not users[name])
-        if item.image:
-            left -= item.size
-            freed += item.size
+        users.subtract(names.keys())
+        gone = sum(sizes.get(name, 0) for name in names if not users[name])
+        left -= gone
+        freed += gone if item.image else 0
     return freed + drop(store, leaving)
 
 
-def _items(store: Store) -> list[tuple[Item, set[str]]]:
+def _sizes(store: Store, items: Iterable[tuple[Item, dict[str, int]]]) -> dict[str, int]:
+    """Measure each file of the store, and each part of an image in the engine."""
+    sizes = {name: size for name, (_, size) in _objects(store).items()}
+    return sizes | {name: size for item, parts in items if item.image for name, size in parts.items()}
+
+
+def _items(store: Store) -> list[tuple[Item, dict[str, int]]]:
     items = []
     for path in store.record_files():
         with suppress(FileNotFoundError):
             if record := read_record(path):
-                items.append((_item(record, path), _names(record)))
+                item = _item(record, path)
+                items.append((item, _image_parts(record) if item.image else dict.fromkeys(_names(record), 0)))
     return sorted(items, key=lambda pair: (pair[0].last_used, pair[0].key))
 
 
@@ -94,6 +99,12 @@ def _item(record: StoreRecord, path: Path) -> Item:
         else sum(entry.size for entry in set(record.manifest.values()))
     )
     return Item(record.key, record.label, size, path.stat().st_mtime, image)
+
+
+def _image_parts(record: StoreRecord) -> dict[str, int]:
+    """Split an image's size into the layers that others may share, and the rest."""
+    layers = dict(record.meta.get("layers", {}))
+    return layers | {record.key: int(record.meta.get("size", 0)) - sum(layers.values())}
 
 
 def _names(record: StoreRecord) -> set[str]:

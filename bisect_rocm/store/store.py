@@ -136,6 +136,11 @@ class Store:
         record = read_record(self.records / record_name(key), files=False)
         return record.meta if record else None
 
+    def metas(self, start: str) -> dict[str, dict[str, Any]]:
+        """Do as `meta` for every key that starts so."""
+        records = (read_record(path, files=False) for path in self.record_files())
+        return {record.key: record.meta for record in records if record and record.key.startswith(start)}
+
     def save(self, key: str, manifest: Manifest, label: str, meta: Mapping[str, Any] | None = None) -> None:
         head = json.dumps({"key": key, "label": label, "meta": dict(meta or {})})
         with self._temporary() as path:

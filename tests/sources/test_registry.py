@@ -6,16 +6,24 @@ import os
 import pytest
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
+from bisect_rocm.images import registry as client
+from bisect_rocm.images import routes
 from bisect_rocm.images.references import mirrored, parse_reference
-from bisect_rocm.images.registry import Denied, Registry, digest, layers
+from bisect_rocm.images.registry import Denied, Registries
 from bisect_rocm.net.http import Http
+from tests.rig.daemons import free_port
+from tests.rig.server import Fault
 from tests.sources.hub import Hub
 
 TAGS = {"rocm/a": [f"6.{minor}" for minor in range(10)]}
 
 
 def tags_of(hub, repository="rocm/a"):
-    return Registry(Http(), hub.host).tags(repository)
+    return Registries(Http()).tags(f"{hub.host}/{repository}")
+
+
+def digest(reference):
+    return Registries(Http()).digest(reference)
 
 
 @pytest.fixture
@@ -60,7 +68,72 @@ def test_a_credential_helper_is_asked(docker_config, tmp_path, monkeypatch):
         assert tags_of(hub) == TAGS["rocm/a"]
 
 
-@pytest.mark.filterwarnings("ignore:.*not installed")
+@pytest.mark.parametrize(
+    ("variable", "value", "file"),
+    [
+        ("XDG_RUNTIME_DIR", ".", "containers/auth.json"),
+        ("HOME", ".", ".config/containers/auth.json"),
+        ("REGISTRY_AUTH_FILE", "logins", "logins"),
+        ("HOME", ".", ".apptainer/docker-config.json"),
+        ("HOME", ".", ".singularity/docker-config.json"),
+    ],
+)
+def test_podmans_and_apptainers_logins_are_used(docker_config, tmp_path, monkeypatch, variable, value, file):
+    docker_config({"credsStore": "absent"})
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv(variable, str(tmp_path / value))
+    with Hub(TAGS, login="me:pw") as hub:
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(json.dumps(stored(hub, "me:pw")))
+        assert tags_of(hub) == TAGS["rocm/a"]
+
+
+def test_the_engines_mirror_serves_where_docker_hub_is_out_of_reach(monkeypatch):
+    monkeypatch.setattr(routes, "HUB_ADDRESS", f"127.0.0.1:{free_port()}")
+    with Hub() as empty, Hub({"cache/rocm/a": ["6.0"]}) as full:
+        info = {"RegistryConfig": {"Mirrors": [f"{empty.url}/", f"{full.url}/cache/"]}}
+        assert Registries(Http(), info).tags("rocm/a") == ["6.0"]
+        # That a mirror lacks it does not show that a release is gone.
+        with pytest.raises(MachineError, match="Can't reach") as caught:
+            Registries(Http(), info).digest("rocm/a:6.1")
+        assert not isinstance(caught.value, Unavailable)
+
+
+@pytest.mark.parametrize("listed_by", ["name", "network", None])
+def test_plain_http_on_the_lan_is_for_registries_that_the_engine_lists(docker_config, monkeypatch, listed_by):
+    for module in (routes, client):
+        monkeypatch.setattr(module, "is_loopback", lambda _: False)
+    with Hub(TAGS, login="me:pw") as hub:
+        docker_config(stored(hub, "me:pw"))
+        config = {
+            "IndexConfigs": {hub.host: {"Secure": listed_by != "name", "Mirrors": None}},
+            "InsecureRegistryCIDRs": ["127.0.0.0/8" if listed_by == "network" else "10.0.0.0/8"],
+        }
+        registries = Registries(Http(), {"RegistryConfig": config})
+        if listed_by:
+            assert registries.tags(f"{hub.host}/rocm/a") == TAGS["rocm/a"]
+        else:
+            with pytest.raises(MachineError, match="speaks https"):
+                registries.tags(f"{hub.host}/rocm/a")
+
+
+def test_a_rate_limit_names_the_login_that_raises_it(serve, tmp_path):
+    host = serve(tmp_path, fault=lambda _: Fault(status=429)).url.removeprefix("http://")
+    with pytest.raises(MachineError, match=f"429 .* `docker login {host}`"):
+        Registries(Http(attempts=1)).describe(f"{host}/rocm/a:6.0")
+
+
+def test_a_layers_token_is_renewed():
+    layer = client.Layer("", 4, "sha256:1", "")
+    with Hub(TAGS, {"rocm/a/blobs/sha256:1": [1234]}, uses=1) as hub:
+        registries = Registries(Http())
+        for _ in range(2):
+            with registries.open(f"{hub.host}/rocm/a:6.0", layer, "") as stream:
+                assert stream.read() == b"1234"
+    assert len(hub.tokens) == 2
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("config", [{"credsStore": "absent"}, {"auths": {"x": {"auth": "?"}}}, [1]])
 def test_broken_logins_do_not_block_public_images(docker_config, config):
     docker_config(config)
@@ -91,18 +164,26 @@ def test_nonsense_is_a_fault_of_the_machine(reply, message):
 
 
 def test_layers_come_from_the_amd64_image_of_an_index():
-    entries = [("arm64", "sha256:a"), ("amd64", "sha256:b")]
+    def named(document):
+        return f"sha256:{hashlib.sha256(json.dumps(document).encode()).hexdigest()}"
+
+    config = {"rootfs": {"diff_ids": ["sha256:1", "sha256:2"]}}
+    layers = [{"size": size, "digest": "", "mediaType": ""} for size in (5, 7)]
+    manifest = {"config": {"digest": named(config)}, "layers": layers}
+    entries = [("arm64", "sha256:a"), ("amd64", named(manifest))]
     index = {"manifests": [{"platform": {"os": "linux", "architecture": a}, "digest": d} for a, d in entries]}
     documents = {
         "rocm/a/manifests/6.0": [index],
-        "rocm/a/manifests/sha256:b": [
-            {"config": {"digest": "sha256:c"}, "layers": [{"size": 5}, {"size": 7}]}
-        ],
-        "rocm/a/blobs/sha256:c": [{"rootfs": {"diff_ids": ["sha256:1", "sha256:2"]}}],
+        f"rocm/a/manifests/{named(manifest)}": [manifest],
+        f"rocm/a/blobs/{named(config)}": [config],
     }
     with Hub(TAGS, documents) as hub:
-        assert layers(Http(), f"{hub.host}/rocm/a:6.0") == [("sha256:1", 5), ("sha256:2", 7)]
-    assert len(hub.served) == 3
+        described = Registries(Http()).describe(f"{hub.host}/rocm/a:6.0")
+        assert [layer[:2] for layer in described.layers] == [("sha256:1", 5), ("sha256:2", 7)]
+        assert len(hub.served) == 3
+        layers.pop()
+        with pytest.raises(MachineError, match="does not match its digest"):
+            Registries(Http()).describe(f"{hub.host}/rocm/a:6.0")
 
 
 def test_a_digest_costs_no_pull_unless_the_registry_withholds_it():
@@ -111,19 +192,21 @@ def test_a_digest_costs_no_pull_unless_the_registry_withholds_it():
         "rocm/a/manifests/6.1": [{}],
     }
     with Hub(TAGS, documents) as hub:
-        assert digest(Http(), f"{hub.host}/rocm/a:6.0") == "sha256:f"
+        assert digest(f"{hub.host}/rocm/a:6.0") == "sha256:f"
         assert hub.served == [("HEAD", "rocm/a/manifests/6.0")]
-        assert digest(Http(), f"{hub.host}/rocm/a:6.1") == f"sha256:{hashlib.sha256(b'{}').hexdigest()}"
+        assert digest(f"{hub.host}/rocm/a:6.1") == f"sha256:{hashlib.sha256(b'{}').hexdigest()}"
         with pytest.raises(Unavailable, match=r"has no 6\.2"):
-            digest(Http(), f"{hub.host}/rocm/a:6.2")
+            digest(f"{hub.host}/rocm/a:6.2")
 
 
 def test_layers_and_digest_agree_with_a_real_engine(engine, push_image):
     reference = push_image("sources/agree", "6.0", files={"/note": b"a layer of its own"})
     image = engine.client.images.pull(reference)
-    assert Registry(Http(), reference.partition("/")[0]).tags("sources/agree") == ["6.0"]
-    assert [name for name, _ in layers(Http(), reference)] == image.attrs["RootFS"]["Layers"]
-    assert f"{reference.removesuffix(':6.0')}@{digest(Http(), reference)}" in image.attrs["RepoDigests"]
+    assert Registries(Http()).tags(reference.removesuffix(":6.0")) == ["6.0"]
+    assert [layer.id for layer in Registries(Http()).describe(reference).layers] == image.attrs["RootFS"][
+        "Layers"
+    ]
+    assert f"{reference.removesuffix(':6.0')}@{digest(reference)}" in image.attrs["RepoDigests"]
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 
 from bisect_rocm.components.split_tree import TreeContents
-from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.images import registry
-from bisect_rocm.images.images import Image
-from bisect_rocm.images.references import mirrored, parse_reference
-from bisect_rocm.images.registry import Denied, Registry
+from bisect_rocm.errors import MachineError, Unavailable, UsageError
+from bisect_rocm.images.images import Image, Images, LocalImage
+from bisect_rocm.images.logins import login_advice
+from bisect_rocm.images.references import in_full, mirrored, parse_reference
+from bisect_rocm.images.registry import Denied, Registries
 from bisect_rocm.journal.records import Release
 from bisect_rocm.net.refusals import Refused
 from bisect_rocm.parallel import parallel
@@ -26,7 +26,8 @@ from bisect_rocm.sources.image.tag_choice import choose_tags
 from bisect_rocm.sources.image.tags import Tag, parse_tag
 from bisect_rocm.sources.named_releases import is_path
 from bisect_rocm.sources.source import Delivery, Source, SourceContext
-from bisect_rocm.versions.version import Span
+from bisect_rocm.versions.known_releases import KNOWN
+from bisect_rocm.versions.version import Span, Version
 
 _REPOSITORIES = {
     "torch": "rocm/pytorch",
@@ -63,13 +64,15 @@ class ImageSource(Source):
             names = [name]
         else:
             names = [_REPOSITORIES[framework]] if framework else _DEV
+        self._names = names
         self._repositories = [mirrored(name, options.registry) for name in names]
+        self._offline = False  # whether the registry has failed to answer
 
     def releases(self, span: Span) -> list[Release]:
         if self.context.options.release:
             return [release for release in self.given() if release.rocm and release.rocm in span]
         tags = [t for t in self._tags if t.version in span and (span.ends_in_nightly or not t.version.pre)]
-        return [
+        releases = [
             Release(
                 version=str(t.version),
                 source=self.name,
@@ -78,6 +81,13 @@ class ImageSource(Source):
             )
             for t in choose_tags(tags)
         ]
+        if self._offline and self.context.options.source == self.name and tags:
+            # The registry may have these, so they stay suspects. With --source auto the catalog adds them.
+            have = {tag.version for tag in tags}
+            gaps = [version for version in KNOWN if min(have) < version < max(have) and version not in have]
+            reason = "its image is not in the engine, and the registry does not answer"
+            releases += [Release(version=str(version), untestable=reason) for version in gaps]
+        return sorted(releases, key=lambda release: Version.parse(release.version))
 
     def given(self) -> list[Release]:
         return [replace(release, location=self._location(release.location)) for release in super().given()]
@@ -90,12 +100,20 @@ class ImageSource(Source):
         return image_contents(self.context.store, key, image.prefix, read)
 
     def fingerprint(self, release: Release) -> str:
-        if self._is_users(release) and self.context.images().has(release.location):
-            return self.image(release).id
+        """Give the digest of the user's own image of that name, or else ask the registry."""
+        local = self._here.get(in_full(release.location))
+        if local and (local.users_own or self._offline):
+            return local.digest
         try:
-            return registry.digest(self.context.http, release.location)
-        except Denied as error:  # the tag was listed, so it is the login that is missing
-            raise Refused(f"The registry refused {release.location}. Check your `docker login`.") from error
+            return self._registries.digest(release.location)
+        except MachineError as error:
+            if local:
+                self._do_without(error)
+                return local.digest
+            if isinstance(error, Denied):  # the tag was listed, so it is the login that is missing
+                advice = login_advice(parse_reference(release.location).host)
+                raise Refused(f"The registry refused {release.location}. Run {advice}.") from error
+            raise
 
     def missing(self, releases: Sequence[Release]) -> Size:
         images = self.context.images()
@@ -125,10 +143,11 @@ class ImageSource(Source):
         reference = release.location
         if reference not in self._pulled:
             self.context.progress.working(f"Getting {reference}")
-            # A release is what its tag points to now. An image that the user named may exist only here.
-            if not self._is_users(release) and not self._digests.get(reference):
-                self._digests[reference] = self.fingerprint(release)
-            self._pulled[reference] = self.context.images().pull(reference, self._digests.get(reference, ""))
+            local, digest = self._here.get(in_full(reference)), self._digests.get(reference, "")
+            # An image that the user named may exist only here.
+            if not (digest or self._is_users(release) or (local and local.users_own)):
+                digest = self._digests[reference] = self.fingerprint(release)
+            self._pulled[reference] = self.context.images().pull(reference, digest)
         return self._pulled[reference]
 
     def forget(self, release: Release) -> list[str]:
@@ -152,15 +171,34 @@ class ImageSource(Source):
 
     def _location(self, reference: str) -> str:
         """Say where a named image is: here if the engine has it, and else on any mirror."""
-        with suppress(UsageError):  # a command that only lists has no engine
-            if self.context.images().has(reference):
-                return reference
+        if self._engine and self._engine.has(reference):
+            return reference
         return mirrored(reference, self.context.options.registry)
+
+    @cached_property
+    def _engine(self) -> Images | None:
+        with suppress(UsageError, MachineError):  # releases can be listed without one
+            return self.context.images()
+        return None
+
+    @cached_property
+    def _here(self) -> dict[str, LocalImage]:
+        return self._engine.here() if self._engine else {}
+
+    @cached_property
+    def _registries(self) -> Registries:
+        return self._engine.registries if self._engine else Registries(self.context.http)
+
+    def _do_without(self, error: MachineError) -> None:
+        """Go on with the images that are here, although the registry gave no answer."""
+        if not self._offline:
+            self._offline = not isinstance(error, Unavailable)
+            self.context.progress.warn(f"{error} Going on with the images that are here already.")
 
     @cached_property
     def _tags(self) -> list[Tag]:
         tags = [
-            tag
+            replace(tag, here=f"{_start(repository)}{name}" in self._here)
             for repository, names in self._listings().items()
             for name in names
             if fnmatchcase(name, self._glob or "*") and (tag := parse_tag(repository, name))
@@ -178,25 +216,43 @@ class ImageSource(Source):
         return [tag for tag in tags if not tag.gpu or covers(tag.gpu, self.context.gfx)]
 
     def _listings(self) -> dict[str, list[str]]:
+        """List the tags in the registry and in the engine, where a name may lack the mirror's."""
+        starts = {name: _start(name) for name in (*self._repositories, *self._names)}
+        listings = {
+            name: [tag.removeprefix(start) for tag in self._here if tag.startswith(start)]
+            for name, start in starts.items()
+        }
+        any_here, registries = any(listings.values()), self._registries
         refusals: list[Unavailable] = []
 
         def listing(name: str) -> list[str]:
-            host, repository, _ = parse_reference(name)
             try:
-                return Registry(self.context.http, host).tags(repository)
-            except Unavailable as error:
-                refusals.append(error)
+                return registries.tags(name)
+            except MachineError as error:
+                if not isinstance(error, Unavailable) and not any_here:
+                    raise
+                if isinstance(error, Unavailable) and not any_here:
+                    refusals.append(error)
+                # It is no news that one of the many dev repositories is missing.
+                elif len(self._names) == 1 or listings[name] or not isinstance(error, Unavailable):
+                    self._do_without(error)
                 return []
 
-        listings = dict(zip(self._repositories, parallel(listing, self._repositories), strict=True))
+        for name, tags in zip(self._repositories, parallel(listing, self._repositories), strict=True):
+            listings[name] = list(dict.fromkeys((*listings[name], *tags)))
         if refusals and self._given:
             raise UsageError(f"--image {self._given}: {refusals[0]}")
         if refusals and self._framework:
             raise Unavailable(f"{refusals[0]} Name other images of {self._framework} with --image.")
         # Any of the dev repositories may be missing, but a refusal of them all means that a login is.
-        if sum(isinstance(error, Denied) for error in refusals) == len(listings):
+        if sum(isinstance(error, Denied) for error in refusals) == len(self._repositories):
             raise min(refusals, key=str)
         return listings
+
+
+def _start(repository: str) -> str:
+    """Give what the full name of each of its tags starts with."""
+    return in_full(f"{repository}:x").removesuffix("x")
 
 
 def _details(tag: Tag) -> dict[str, str]:

@@ -38,21 +38,29 @@ def _numbers(text: str) -> list[int]:
 
 
 def _steadiest(choices: list[list[Tag]]) -> list[Tag]:
-    """Pick one tag of each list, with the least change in all (Viterbi). Ties go to the favourites."""
-    # For each tag of the latest release, the best path to it: its change, its sum of ranks, and its tags.
-    paths: list[tuple[int, int, tuple[Tag, ...]]] = [(0, 0, ())]
+    """Pick one tag of each list, with the least change in all (Viterbi).
+
+    Ties go to the fewest downloads, and then to the favourites.
+    """
+    # For each tag of the latest release, the best path to it: its change, downloads, sum of ranks, and tags.
+    paths: list[tuple[int, int, int, tuple[Tag, ...]]] = [(0, 0, 0, ())]
     for tags in choices:
         paths = [
             min(
                 (
-                    (cost + (_change(path[-1], tag) if path else 0), ranks + rank, (*path, tag))
-                    for cost, ranks, path in paths
+                    (
+                        cost + (_change(path[-1], tag) if path else 0),
+                        pulls + (not tag.here),
+                        ranks + rank,
+                        (*path, tag),
+                    )
+                    for cost, pulls, ranks, path in paths
                 ),
-                key=lambda path: path[:2],
+                key=lambda path: path[:3],
             )
             for rank, tag in enumerate(tags)
         ]
-    return list(min(paths, key=lambda path: path[:2])[2])
+    return list(min(paths, key=lambda path: path[:3])[3])
 
 
 def _change(old: Tag, new: Tag) -> int:

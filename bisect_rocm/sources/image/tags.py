@@ -36,6 +36,7 @@ class Tag:
     framework_version: str = ""
     gpu: str = ""  # the one family that it was built for
     variant: tuple[str, ...] = ()  # the other words: complete, dev, staging, caffe2
+    here: bool = False  # its image needs no download
 
 
 def parse_tag(repository: str, name: str) -> Tag | None:
