@@ -35,6 +35,23 @@ def tally(lab: Lab, judge: Judge, stack: Stack) -> Tally:
     return replace(judge.count(runs), untestable=not lab.can_run(stack) or _given_up(lab, judge, runs))
 
 
+def known_rate(lab: Lab, judge: Judge, failing: Stack, but: Stack | None = None) -> Tally:
+    """Count the runs that tell how often a stack fails, so that a later stage need not learn that again.
+
+    If every run from the boundary to the bad end has failed, they all count. One pass among them may mean
+    several bugs with different rates, and then only the stack's own runs do.
+    """
+    own, concluded = tally(lab, judge, failing), lab.journal.concluded
+    if not concluded or not concluded.finding.has_boundary or not own.failures:
+        return own
+    line = lab.journal.began.good_to_bad
+    bad_side = set(map(lab.stack_of, line[line.index(concluded.finding.sides[1].release) :]))
+    pooled = judge.count(run for stack in bad_side - {but} for run in lab.runs(stack))
+    return (
+        replace(own, failures=pooled.failures) if failing in bad_side - {but} and not pooled.passes else own
+    )
+
+
 def calibrations(lab: Lab, good: str, bad: str, stage: StageName) -> Iterator[Calibration]:
     """Run two releases until the lab's judge has learnt how they differ. The last item is final."""
     while True:
@@ -93,12 +110,13 @@ def shows(
 ) -> bool | None:
     """Run a stack until it is clear whether it fails as `failing` does. None means that it is untestable.
 
-    If the `odds` are high beforehand that it does, it takes more passes to clear it.
+    If the `odds` are high beforehand that it does, it takes more passes to clear it, and if low, fewer.
     """
     while True:
         seen = tally(lab, judge, stack)
-        settings = lab.settings if seen.failures else lab.settings.stricter(odds)
-        if (answer := fails_like(seen, tally(lab, judge, failing), settings)) is not None:
+        settings = lab.settings if seen.failures else lab.settings.stricter(max(odds, 1))
+        known = known_rate(lab, judge, failing, but=stack)
+        if (answer := fails_like(seen, known, settings, 1 if seen.failures else min(odds, 1))) is not None:
             return answer
         if seen.untestable:
             return seen.failures > 1 or None

@@ -15,7 +15,8 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import UNTESTABLE, is_among, means_no_gpu_code
 from bisect_rocm.search import Culprits, Tally, conclude_mixes, select_mix
 from bisect_rocm.search.mixes import Mix
-from bisect_rocm.stages.bisect import repeats_of, shows, tally
+from bisect_rocm.stages.bisect import known_rate, repeats_of, shows, tally
+from bisect_rocm.stages.hints import cured_by, named_by_failure
 from bisect_rocm.stages.outages import (
     check_long_streak,
     discard_passed_outages,
@@ -30,6 +31,8 @@ from bisect_rocm.verdicts.judge import Judge
 
 # The odds that, on one base, all of the bad side's components bring its failure.
 _TREE_DECIDES = 50
+# The odds that the good side fails once its own files are put together as a mix's are.
+_COMPOSING_BREAKS = 1 / 20
 
 
 class _Regrown(Exception):
@@ -132,12 +135,12 @@ class _SwapSearch:
             self.base = base
             with_bad = self._shows(self._evidence(self.everything), _TREE_DECIDES if same else 1)
             # On the good side's base, the good tree needs a check only if the bad tree fails there.
-            with_good = (
-                self._shows(self._evidence(frozenset())) if with_bad or base != self.good.base else None
-            )
+            is_own = base == self.good.base
+            odds = _COMPOSING_BREAKS if is_own else 1
+            with_good = self._shows(self._evidence(frozenset()), odds) if with_bad or not is_own else None
             if with_bad and with_good is False:
                 return None
-            if with_good and base != self.good.base:
+            if with_good and not is_own:
                 reason = (
                     f"The ROCm of {good} fails too on the base of {bad}, so the base brings the failure.{own}"
                 )
@@ -152,7 +155,9 @@ class _SwapSearch:
     def _narrow(self, blame: Blame, lost: Iterable[str]) -> Blame:
         groups, settings = list(self.groups.members), self.lab.settings
         in_use = self.groups.in_use(builds=bool(self.lab.journal.began.reproducer.build))
-        likely = self.groups.groups_with(lost) or self.groups.groups_with(in_use)
+        named = named_by_failure(self.lab.runs(self.bad), self.judge, self.groups.bad.contents.components)
+        hints = (lost, cured_by(self.lab, self.judge), named, in_use)
+        likely = next(filter(None, map(self.groups.groups_with, hints)), set[str]())
         tried = {frozenset(), self.everything}
         while True:
             check_long_streak(self.lab, self.judge, self.good, self.bad, self.stage)
@@ -180,7 +185,7 @@ class _SwapSearch:
         stacks = {self._evidence(mix)}
         if mix in (frozenset(), self.everything):
             stacks.add(self.bad if mix else self.good)  # their runs teach the failure rate
-        tallies = [tally(self.lab, self.judge, stack) for stack in stacks]
+        tallies = [(known_rate if each == self.bad else tally)(self.lab, self.judge, each) for each in stacks]
         untestable = tally(self.lab, self.judge, self._evidence(mix)).untestable
         return Tally(sum(t.failures for t in tallies), sum(t.passes for t in tallies), untestable)
 
