@@ -5,10 +5,12 @@ Each takes the two ends on trust, runs each step once, and is told which few pac
 
 import shlex
 import shutil
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from benchmarks.parts import nightlies
 from benchmarks.parts.releases import LOADED, UBUNTU
 from bisect_rocm.demo.publish import directory_of, prefix_of
 
@@ -35,6 +37,8 @@ done
 apt-get -o Dir::Etc::SourceList=rocm.list install --yes --no-install-recommends --allow-downgrades {packages}
 LD_LIBRARY_PATH={path} exec python3 /repro.py
 """
+# What is installed is kept under the release's name, so nothing is downloaded twice.
+_PIP_INSTALL = "[ -d {kept} ] || {{ {pip} && cp -al {site} {kept}; }} || exit 125\n"
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ def bisect(desk, step, suspects, mix):
 def _aborts(desk, command):
     done = desk.run(*command, code=None)[1]
     if done.returncode and "rocBLAS error" not in done.stderr:
-        raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        sys.exit(f"{command} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return bool(done.returncode)
 
 
@@ -143,6 +147,55 @@ def with_apt(desk, program):
             LOADED,
             lambda good, bad, package: install(dict.fromkeys(LOADED, good) | {package: bad}),
         )
+
+
+def over_wheel_images(desk, program):
+    """An image for each step. For each suspect, a `docker build` copies its files from the bad image."""
+
+    def mix(good, bad, suspect):
+        paths = [f"{nightlies.IMAGE_SITE}/{path}" for path in nightlies.SUSPECTS[suspect]]
+        copies = "".join(f"COPY --from={desk.image(bad)} {path} {path}\n" for path in paths)
+        docker_build(desk, f"FROM {desk.image(good)}\n{copies}", f"mix:{suspect}")
+        return docker_run(f"mix:{suspect}", program)
+
+    return bisect(desk, lambda version: docker_run(desk.image(version), program), nightlies.SUSPECTS, mix)
+
+
+def with_pip(desk, program, *, hold_torch):
+    """One virtual environment, with only this GPU's wheels. Each suspect's files are copied over by hand.
+
+    With `hold_torch`, the good end's torch is installed once, and `--no-deps` moves ROCm under it.
+    """
+    venv = desk.folder / "venv"
+    desk.run(sys.executable, "-m", "venv", venv)
+    (site,) = venv.glob("lib/*/site-packages")
+    python = str(venv / "bin/python")
+    pip = ["env", "PIP_CONFIG_FILE=/dev/null", python, "-m", "pip", "--isolated", "install", "--no-compile"]
+    pip += ["--no-cache-dir", "--disable-pip-version-check", f"--index-url={desk.url}/whl/"]
+
+    def kept(name):
+        return shlex.quote(str(desk.folder / f"site-{name}"))
+
+    def install(version):
+        if hold_torch:  # pip passes over what is installed already
+            wanted = ["--no-deps", *nightlies.torch_alone(desk.versions[0]), *nightlies.sdk_alone(version)]
+        else:
+            wanted = [nightlies.torch_with_sdk(version)]
+        fields = {"kept": kept(version), "site": shlex.quote(str(site))}
+        return _PIP_INSTALL.format(pip=shlex.join([*pip, *wanted]), **fields)
+
+    def run(name):
+        return f"STANDIN_GPU=1 PYTHONPATH={kept(name)} exec {shlex.join([python, str(program)])}"
+
+    def mix(good, bad, suspect):
+        copies = [f"cp -al {kept(good)} {kept(suspect)}"]
+        for path in nightlies.SUSPECTS[suspect]:
+            copies += [f"ln -f {kept(bad)}/{path} {kept(suspect)}/{path}"]
+        return ["sh", "-ec", "\n".join([install(good), install(bad), *copies, run(suspect)])]
+
+    return bisect(
+        desk, lambda version: ["sh", "-c", install(version) + run(version)], nightlies.SUSPECTS, mix
+    )
 
 
 def _repository(desk, version):

@@ -71,11 +71,11 @@ class Desk:
         yield self._link.bytes
         self._link.restart(None)
 
-    def measure(self, work, culprit=CULPRIT):
+    def measure(self, work):
         """Stops the benchmark unless `work()` finds the release and the culprit."""
         with self.on_the_link() as size:
             done = work()
-        expected = self.versions[self.first_bad], [culprit]
+        expected = self.versions[self.first_bad], [CULPRIT]
         if done.answer != expected:
             sys.exit(f"{self.folder.name} answered {done.answer}, not {expected}.")
         return Cost(size, done.seconds, len(done.runs), done)

@@ -163,18 +163,18 @@ def registry(folder):
 class ScaledRegistry(Registry):
     """The registry on this port, whose Ubuntu has a layer that is to scale."""
 
-    def __init__(self, port):
+    def __init__(self, port, ubuntu):
         super().__init__(f"127.0.0.1:{port}", None, base_files())
-        self.push_image(PROGRAMS_IMAGE, "latest", ubuntu=UBUNTU)
-        self._bases[UBUNTU].append(self._layer(archive({"/usr/share/weight": noise(UBUNTU_BYTES)})))
-        self.push_image("library/ubuntu", UBUNTU, ubuntu=UBUNTU)
+        self.push_image(PROGRAMS_IMAGE, "latest", ubuntu=ubuntu)
+        self._bases[ubuntu].append(self._layer(archive({"/usr/share/weight": noise(UBUNTU_BYTES)})))
+        self.push_image("library/ubuntu", ubuntu, ubuntu=ubuntu)
 
 
 def _make(folder):
     torch = framework_files("torch", libraries=[soname(name) for name, row in PACKAGES.items() if row[1]])
     with daemons.signing_key() as key, registry(folder) as port:
         shutil.copy(key.public, folder / "key.asc")
-        images = ScaledRegistry(port)
+        images = ScaledRegistry(port, UBUNTU)
         for version in VERSIONS:
             packages = list(_packages(version))
             write_repository(folder / "apt", {version: packages}, suite="jammy", key=key)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from benchmarks.parts import by_hand, releases
+from benchmarks.parts import by_hand, nightlies, releases
 from benchmarks.parts.desk import Cost, Desk
 
 NATIVE = """import time
@@ -13,6 +14,7 @@ ctypes.CDLL("librocblas.so.1").rocblas_run()
 print("finished")
 """
 FRAMEWORK = 'import torch\nprint("loss =", torch.train())\n'
+_ON_WHEELS = f'os.environ["STANDIN_GFX"] = "{nightlies.GPU}"\n{FRAMEWORK}'
 
 
 def apt_flags(desk):
@@ -23,8 +25,12 @@ def _hunt(desk, program):
     return desk.hunt(program, apt_flags(desk))
 
 
-def _by_hand(method, **options):
-    return lambda desk, program: desk.measure(lambda: method(desk, program), **options)
+def _wheel_hunt(desk, program):
+    return desk.hunt(program, ["--wheel-index", f"{desk.url}/whl/", "--env", f"STANDIN_GFX={nightlies.GPU}"])
+
+
+def _by_hand(method):
+    return lambda desk, program: desk.measure(lambda: method(desk, program))
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Comparison:
 _PACKAGES = Way("packages", _hunt, NATIVE)
 # The images hold the framework, so bisecting them costs the same for either program.
 _IMAGES = Way("images-by-hand", _by_hand(by_hand.over_images), FRAMEWORK)
+_WHEELS = Way("wheels", _wheel_hunt, _ON_WHEELS, nightlies)
 COMPARISONS = {
     "packages": Comparison("4 libraries, against images", _PACKAGES, _IMAGES, 0.25, 0.33),
     "apt": Comparison(
@@ -73,5 +80,26 @@ COMPARISONS = {
         0.8,
         0.8,
         most_runs=30,
+    ),
+    "wheels": Comparison(
+        "Wheels, against images",
+        _WHEELS,
+        Way("wheel-images-by-hand", _by_hand(by_hand.over_wheel_images), _ON_WHEELS, nightlies),
+        0.25,
+        0.25,
+    ),
+    "pip": Comparison(
+        "Wheels, against `pip install torch`",
+        _WHEELS,
+        Way("pip-by-hand", _by_hand(partial(by_hand.with_pip, hold_torch=False)), _ON_WHEELS, nightlies),
+        1,
+        1,
+    ),
+    "no-deps": Comparison(
+        "Wheels, against `pip install --no-deps`",
+        _WHEELS,
+        Way("no-deps-by-hand", _by_hand(partial(by_hand.with_pip, hold_torch=True)), _ON_WHEELS, nightlies),
+        1,
+        1,
     ),
 }
