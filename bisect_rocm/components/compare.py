@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from bisect_rocm.components.contents import Component, Contents
+from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS
 from bisect_rocm.gpucode import LibraryCode, scan_files
 from bisect_rocm.store.elf import stem
 from bisect_rocm.store.manifest import Entry, Manifest
@@ -35,6 +36,11 @@ def aligned(one: Fetched, other: Fetched) -> tuple[Fetched, Fetched]:
     if other.contents.recorded and not one.contents.recorded:
         return replace(one, files=_regrouped(one.files, other.files)), other
     return one, other
+
+
+def bound_to_base(one: Contents, other: Contents) -> tuple[str, ...]:
+    """Name the components that can't leave their bases, because those have different versions of Python."""
+    return FRAMEWORK_COMPONENTS if one.python and other.python and one.python != other.python else ()
 
 
 def differing_files(one: Fetched, other: Fetched) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from bisect_rocm.quantities import Size
-from bisect_rocm.store.manifest import Manifest
+from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.store import Store
 
 
@@ -38,6 +38,10 @@ class Contents(ABC):
     installed: bool = True
     # False if it may hold other projects' files too, as a conda environment does.
     only_rocm: bool = True
+    # The version of Python that its framework is built for, if it holds one.
+    python: str = ""
+    # Files of its tree that are the same in every release, and so in no component.
+    shared: Mapping[str, Entry] = {}
 
     @abstractmethod
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:

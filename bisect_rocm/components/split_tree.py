@@ -7,11 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from bisect_rocm.components.contents import Component, Contents
 from bisect_rocm.components.package_names import component_name, split_name
 from bisect_rocm.components.package_records import Installed, conda_packages
 from bisect_rocm.components.providers import component_of
+from bisect_rocm.components.wheel_layout import SITE, component_in_site, distributions_in, version_in_site
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.store.elf import needed_libraries
 from bisect_rocm.store.manifest import Manifest
@@ -20,6 +22,7 @@ from bisect_rocm.store.store import Store
 
 OTHER = "other-files"
 _LIBRARY = re.compile(r"(?:^|/)(lib[^/]+?)\.so(?:\.(\d[^/]*))?$")
+_BUILT_FOR = re.compile(rf"{SITE}/torch/_C\.cpython-3(\d+).*")
 _CONDA_NAMES = {"rocm-comgr": "comgr", "rocr-runtime": "hsa-rocr", "roct-thunk-interface": "hsakmt-roct"}
 
 Member = tuple[str, Installed]  # a package, after the name of its component
@@ -60,10 +63,15 @@ class TreeContents(Contents):
         providers = {
             posixpath.basename(p): name for name, files in self._files.items() for p in files if ".so" in p
         }
-        self.components = {
-            name: described.get(name) or _from_libraries(store, name, files, providers)
-            for name, files in sorted(self._files.items())
-        }
+        wheels = distributions_in(self.manifest)
+        components = {}
+        for name, files in sorted(self._files.items()):
+            component = described.get(name) or _from_libraries(store, name, files, providers)
+            version = version_in_site(name, files, wheels) if wheels else ""
+            components[name] = replace(component, version=version or component.version)
+        self.components = components
+        built_for = (_BUILT_FOR.fullmatch(path) for path in self.manifest if path.startswith(SITE))
+        self.python = next((f"3.{match[1]}" for match in built_for if match), "")
 
     def set_commits(self, commits: Mapping[str, str], repositories: Mapping[str, str]) -> None:
         """Note what the release was built from: each repository's commit, and each component's repository."""
@@ -92,8 +100,12 @@ class TreeContents(Contents):
                     Installed(*row) for row in (self.store.meta(self._key) or {}).get("installed", ())
                 ]
             manifest, packages = self._load()
-            self.store.save(self._key, manifest, self._label, {"installed": packages})
+            self.store.save(self._key, manifest, self._label, {"installed": packages, **self._meta()})
             return manifest, packages
+
+    def _meta(self) -> dict[str, Any]:
+        """Give what else is to be stored beside the files that `load` has just brought."""
+        return {}
 
 
 def _members(packages: Sequence[Installed]) -> list[Member]:
@@ -120,6 +132,8 @@ def _split(manifest: Manifest, owners: Mapping[str, str]) -> dict[str, Manifest]
     files: dict[str, Manifest] = defaultdict(dict)
     for path, entry in manifest.items():
         name = owners.get(path)
+        if path.startswith(f"{SITE}/"):
+            name = component_in_site(path.removeprefix(f"{SITE}/")) or OTHER
         if name is None and entry.link and (target := resolve_links(manifest, path)) and target in manifest:
             name = owners.get(target) or component_of(target)
         files[name or component_of(path) or OTHER][path] = entry

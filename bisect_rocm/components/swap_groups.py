@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bisect_rocm.components import providers
-from bisect_rocm.components.compare import Fetched, Side, both_known, differing_files, gpu_code
+from bisect_rocm.components.compare import Fetched, Side, both_known, bound_to_base, differing_files, gpu_code
+from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS, in_wheel
 from bisect_rocm.gpucode.binaries import read_binary
 from bisect_rocm.gpucode.kpack import libraries_in
 from bisect_rocm.graphs import reachable
@@ -139,7 +140,11 @@ class SwapGroups:
 
 def swap_groups(good: Fetched, bad: Fetched, runs: Iterable[Run]) -> SwapGroups:
     """Group and order what differs. Only the libraries that `runs` loaded constrain a mix."""
+    runs = list(runs)
     old, new, store, loaded = good.files, bad.files, bad.contents.store, _loaded_by(runs)
+    if any(run.bundled for run in runs):  # a run in place does not record its framework's own libraries
+        frameworks = (side.get(name, ()) for side in (old, new) for name in FRAMEWORK_COMPONENTS)
+        loaded |= {stem(path) for files in frameworks for path in files if ".so" in path}
     differing = differing_files(good, bad)
     # A library whose kernels may have changed is a suspect, even if its own files are the same.
     sharing = _sharing_kernels(store, old, new, loaded)
@@ -180,7 +185,8 @@ def swap_groups(good: Fetched, bad: Fetched, runs: Iterable[Run]) -> SwapGroups:
     groups = (
         tuple(other for other in order if other in reach[name] and name in reach[other]) for name in order
     )
-    return SwapGroups(good, bad, loaded, differing, {group[0]: group for group in groups}, reach)
+    found = SwapGroups(good, bad, loaded, differing, {group[0]: group for group in groups}, reach)
+    return found.without(bound_to_base(good.contents, bad.contents))
 
 
 def _family(library: str) -> str:
@@ -189,7 +195,7 @@ def _family(library: str) -> str:
 
 
 def _loaded_by(runs: Iterable[Run]) -> set[str]:
-    return {stem(path) for run in runs for path in run.loaded}
+    return {stem(path) for run in runs for path in (*run.loaded, *filter(in_wheel, run.bundled))}
 
 
 def _sharing_kernels(store: Store, old: Side, new: Side, loaded: Collection[str]) -> list[set[str]]:

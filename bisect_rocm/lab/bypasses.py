@@ -8,13 +8,13 @@ import re
 from pathlib import Path
 
 from bisect_rocm.components import providers
+from bisect_rocm.components.wheel_layout import in_wheel
 from bisect_rocm.lab.loads import (
     MANAGEMENT,
     RUNTIMES,
     LoadedFiles,
     components_of,
     in_tree,
-    in_wheel,
     read_loads,
 )
 from bisect_rocm.lab.steps import StackSteps, StepResult

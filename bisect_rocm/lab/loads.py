@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_rocm.components import providers
+from bisect_rocm.components.wheel_layout import in_wheel
 from bisect_rocm.store.elf import stem
 
 # With LD_DEBUG=files,libs glibc logs each request, each path that it tries, and a link map on success.
@@ -73,22 +74,29 @@ class LoadedFiles:
     tools: tuple[str, ...]  # those that stood in the tree only to be asked for
 
 
-def in_wheel(path: str) -> bool:
-    return "/site-packages/" in path or "/dist-packages/" in path
-
-
 def sort_loads(
-    loads: Loads, tools: Sequence[str], roots: Sequence[str], work: str, foreign: Callable[[str], bool]
+    loads: Loads,
+    tools: Sequence[str],
+    roots: Sequence[str],
+    work: str,
+    foreign: Callable[[str], bool],
+    *,
+    of_wheels: bool = False,
 ) -> LoadedFiles:
     """Sort what was loaded by where it came from.
 
-    `foreign` knows the libraries of another ROCm that their names don't give away.
+    `foreign` knows the libraries of another ROCm that their names don't give away. `of_wheels` says that
+    the tree is composed of wheels, so that no other wheel should bring ROCm.
     """
     inside, bundled, outside = set(), set(), set()
     for path in loads.loaded:
         relative = in_tree(path, roots)
         is_rocm = providers.is_rocm_library(path)
-        if is_rocm and (in_wheel(path) or (relative is None and path.startswith(work + "/"))):
+        if of_wheels and in_wheel(path) and relative is not None:
+            inside.add(relative)
+        elif of_wheels and in_wheel(path) and is_rocm and not components_of([path]) <= MANAGEMENT:
+            outside.add(path)
+        elif is_rocm and (in_wheel(path) or (relative is None and path.startswith(work + "/"))):
             bundled.add(path)
         elif relative is not None:
             inside.add(relative)

@@ -20,7 +20,7 @@ from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.options.validate import validate
 from bisect_rocm.progress import Progress
-from bisect_rocm.reproducer.describe import describe_reproducer
+from bisect_rocm.reproducer.describe import compiles, describe_reproducer
 from bisect_rocm.runners.choose_runner import make_runner
 from bisect_rocm.runners.desktop import Desktop, users_desktop
 from bisect_rocm.runners.runner import Access
@@ -98,6 +98,7 @@ def open_resources(
                 http=http,
                 progress=progress,
                 framework=began.reproducer.framework,
+                compiles=compiles(began.reproducer),
                 gfx=began.gfx,
                 images=lambda: runner.images or no_images(),
                 digests=digests_in(earlier),

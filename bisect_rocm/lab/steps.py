@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bisect_rocm.components.wheel_layout import in_wheel
 from bisect_rocm.journal.records import StepName, Widened
 from bisect_rocm.journal.stack import Stack
-from bisect_rocm.lab.loads import LoadedFiles, in_wheel
+from bisect_rocm.lab import setup_pins
+from bisect_rocm.lab.loads import LoadedFiles
 from bisect_rocm.lab.missing_files import (
     absences_in,
     complaints_in,
@@ -27,6 +29,8 @@ from bisect_rocm.outcomes import Outcome, Quantity, classify, may_lack_gpu_code
 from bisect_rocm.outcomes.outcome import means_no_gpu_code
 from bisect_rocm.processes import output
 from bisect_rocm.quantities import show_size
+from bisect_rocm.sources.source import Delivery
+from bisect_rocm.stacks.wheel_tree import has_wheels
 from bisect_rocm.verdicts.failures import PASS, VOID
 from bisect_rocm.verdicts.measure import Measure
 
@@ -35,6 +39,7 @@ _INSIDE = '"$BISECT_ROCM_STACK"/inside'
 _PROBE_TIME = 600.0
 _BUILD_TIME = 6 * 3600.0
 _NO_GPU = 3
+_MODULES = {"vllm": "torch", "jax": "jax; jax.devices()"}
 _HARDWARE = re.compile(r"\b(GPU|driver|firmware|card|hardware)\b")
 
 
@@ -139,6 +144,18 @@ class StackSteps:
         self.workspace.execute(f"for f in {shlex.join(libraries)}; do {each}; done", log, _PROBE_TIME)
         return _table_in(log)
 
+    @property
+    def _has_own_wheels(self) -> bool:
+        """Whether the tree is of wheels from an index, and not from an image or an environment."""
+        composed = self._files.source(self.stack.release).delivery is Delivery.COMPOSED
+        return composed and has_wheels(self.workspace.tree.files)
+
+    @property
+    def _holds_framework(self) -> bool:
+        return (
+            self.stack.whole and "own_framework" in self.workspace.journal.planned(self.stack.release).details
+        )
+
     def _start_over(self) -> None:
         self.workspace.start_over()
         self._done, self._cmake_caches = 0, []
@@ -194,7 +211,7 @@ class StackSteps:
 
     def _plan_steps(self) -> list[tuple[Stack, StepName]]:
         start: list[StepName] = ["prepare", "setup"] if self._resources.options.setup else ["prepare"]
-        probe: list[StepName] = ["probe"] if self._resources.gpus else []
+        probe: list[StepName] = ["probe"] if self._resources.gpus or self._holds_framework else []
         build: list[StepName] = ["build"] if self.reproducer.build else []
         if builder := self.stack.built_on:
             return [
@@ -207,7 +224,8 @@ class StackSteps:
         framework = shlex.quote(self.reproducer.framework or "")
         on_host = not self.workspace.base
         if step == "prepare":
-            private = self._resources.options.setup and not self.workspace.session.disposable
+            shares_python = not self.workspace.session.disposable or self._has_own_wheels
+            private = self._resources.options.setup and shares_python
             first = BUILD_LAUNCHES if on_host else ""
             module = "pytest" if self.reproducer.uses_pytest and not self.reproducer.framework else framework
             return f"{first}sh {_INSIDE}/prepare.sh {module} {'private' if private else ''}"
@@ -215,6 +233,10 @@ class StackSteps:
             measured = self._measure is not None and not self._measure.is_printed
             command, awaits = self.reproducer.command, bool(self._resources.options.until)
             return watched(command, measured=measured, audited=audited, launches=on_host, promptly=awaits)
+        if step == "setup" and self._has_own_wheels:
+            return setup_pins.constrain(self.workspace) + watched(self._resources.options.setup or "")
+        if step == "probe" and not self._resources.gpus:
+            return watched(f'"$BISECT_ROCM_PYTHON" -c "import {_MODULES.get(framework, framework)}"')
         commands = {"setup": self._resources.options.setup, "build": self.reproducer.build}
         return watched(commands.get(step) or f"sh {_INSIDE}/probe.sh {framework}")
 
@@ -248,7 +270,11 @@ class StackSteps:
             return None
         if step in ("build", "run"):
             self._used.update(executed.loaded.inside)
-        if step == "probe" and outcome.name not in ("pass", "no_gpu"):
+        if step == "setup" and self._has_own_wheels and outcome.name == "pass":
+            setup_pins.remember(workspace)
+        if step == "probe" and outcome.name != "pass" and self._holds_framework:
+            outcome = _void(f"the held framework does not load: {outcome.line}", "", outcome)
+        elif step == "probe" and outcome.name not in ("pass", "no_gpu"):
             # The crash may be the very bug, so the reproducer has its say. It just can't pass.
             self._gpu_unproven, outcome = True, PASS
         outcome = self._distrust(step, executed.loaded, outcome) or outcome
@@ -297,6 +323,8 @@ class StackSteps:
             )
         if step in ("prepare", "setup") and outcome.name != "skip":
             hint = "It runs as the image's own user." if self.workspace.base else ""
+            if self._has_own_wheels and b"(constraint)" in request.log.read_bytes():
+                hint = setup_pins.CONFLICT_HINT
             what = "--setup" if step == "setup" else "Preparing the stack"
             return _void(f"{what} failed: {outcome.line or f'exit {ended.code}'}", hint, outcome)
         return outcome

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisect_rocm.components.wheel_layout import in_wheel
 from bisect_rocm.errors import MachineError
 from bisect_rocm.images.images import Image
 from bisect_rocm.journal.journal import REPRODUCER, Journal
@@ -18,7 +19,7 @@ from bisect_rocm.journal.records import Prepared, PreparedPackage
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.checkpoint import Checkpoint
 from bisect_rocm.lab.inherited import steering
-from bisect_rocm.lab.loads import LoadedFiles, in_wheel, read_loads, sort_loads
+from bisect_rocm.lab.loads import LoadedFiles, read_loads, sort_loads
 from bisect_rocm.lab.scripts import command
 from bisect_rocm.processes.local import Exit
 from bisect_rocm.runners.runner import FOLDER, Place, Session
@@ -26,6 +27,7 @@ from bisect_rocm.stacks.bases import Bases
 from bisect_rocm.stacks.release_files import ReleaseFiles
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.stacks.stack_tree import Tree, tree_of
+from bisect_rocm.stacks.wheel_tree import has_wheels
 from bisect_rocm.store.files import remove_folder, writing
 from bisect_rocm.store.tree import compose, damaged
 
@@ -109,11 +111,9 @@ class Workspace:
         asked = self.step / "asked"
         tools = asked.read_text(errors="replace").split() if asked.is_file() else []
         loads = read_loads(self.step.glob("loader.*"))
-        return Executed(
-            ended,
-            seconds,
-            sort_loads(loads, tools, session.roots, f"{session.folder}/work", self._is_foreign),
-        )
+        work, wheels = f"{session.folder}/work", has_wheels(self.tree.files)
+        loaded = sort_loads(loads, tools, session.roots, work, self._is_foreign, of_wheels=wheels)
+        return Executed(ended, seconds, loaded)
 
     def rewind(self) -> bool:
         """Give the coming run the folders as the first run found them, and say whether that worked."""
@@ -220,6 +220,10 @@ class Workspace:
         built_for = zlib.crc32(self.base.id.encode()) if self.base else 0
         env["BISECT_ROCM_AUDITOR"] = f"{session.shared}/audit-{built_for:x}.so"
         env["BISECT_ROCM_RELEASE"] = self._stack.release
+        if environment := self._bases.environment(self._stack):
+            env["BISECT_ROCM_BASE_PYTHON"] = f"{environment}/bin/python3"
+        if self.base and has_wheels(self.tree.files):  # the tree is read-only, and torch is slow to compile
+            env["PYTHONPYCACHEPREFIX"] = f"{session.shared}/bytecode"
         if began.gfx_override:
             env["HSA_OVERRIDE_GFX_VERSION"] = began.gfx_override
         compiler = self.journal.planned(self._release_of("bin/hipcc", "hip/bin/hipcc"))

@@ -61,6 +61,14 @@ def describe_reproducer(options: Options, files: dict[str, Path]) -> Reproducer:
     )
 
 
+def compiles(reproducer: Reproducer) -> bool:
+    """Say whether a reproducer may need ROCm's compiler and headers."""
+    named = (
+        name for name in reproducer.mentions if re.search(r"^hip(cc|config|ify)|(hip|roc).*\.h(pp)?$", name)
+    )
+    return bool(reproducer.build or any(named) or re.search(r"\b(c?make|ninja)\b", reproducer.command))
+
+
 def program_of(options: Options) -> str:
     """Name a bare command after its program. Its variables and arguments may hold secrets."""
     program = re.match(r"""(?:\s*\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*)*\s*([\w./+-]*)""", options.cmd or "")
@@ -119,4 +127,6 @@ def _mentions(text: str) -> tuple[str, ...]:
     names.update(f"lib{name}.so" for name in re.findall(r"(?<!\S)-l([A-Za-z][\w+-]+)", text))
     names.update(re.findall(r"#\s*include\s*<([\w/.-]+\.h(?:pp)?)>", text))
     names.update(re.findall(r"\b(?:hipcc|hipconfig|hipify-perl|rocminfo|clinfo)\b", text))
+    if re.search(r"\b(cpp_extension|CUDAExtension)\b", text):  # torch compiles these with hipcc
+        names.add("hipcc")
     return tuple(sorted(names))

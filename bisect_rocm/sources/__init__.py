@@ -16,6 +16,7 @@ SOURCES = {
     "apt": "bisect_rocm.sources.apt.apt_source:AptSource",
     "dir": "bisect_rocm.sources.folder.folder_source:FolderSource",
     "tarball": "bisect_rocm.sources.tarball.tarball_source:TarballSource",
+    "wheel": "bisect_rocm.sources.wheel.wheel_source:WheelSource",
 }
 
 

@@ -11,10 +11,12 @@ from bisect_rocm.sources import SOURCES, source_class
 from bisect_rocm.sources.named_releases import in_given_order, name_id, named_releases
 from bisect_rocm.sources.source import Delivery
 from bisect_rocm.versions.spellings import resolve
-from bisect_rocm.versions.version import Span
+from bisect_rocm.versions.version import Span, Version
 
 # Images, with packages laid over them for the releases that have none.
 FILLED_IMAGES = ("image", "apt")
+# From here on, the frameworks' own images hold ROCm as wheels.
+_FIRST_AS_WHEELS = Version((7, 14, 0))
 
 
 def checked_options(options: Options) -> Options:
@@ -22,6 +24,14 @@ def checked_options(options: Options) -> Options:
     check_choice("source", options.source, ("auto", *SOURCES))
     if options.source != "auto":
         _refuse_ignored_options(options)
+    others = options.image or ((options.release or options.tarball_index) and not options.wheel_index)
+    if options.requirements and others:
+        raise UsageError(
+            "--requirements is for releases that come from an index of wheels. For these releases, use "
+            "--setup 'pip install -r FILE'."
+        )
+    if options.wheel_index and options.image:
+        raise UsageError("--image and --wheel-index each say where the releases are. Give one of them.")
     only_images = options.source != "auto" and source_class(options.source).delivery is Delivery.OWN_IMAGE
     if options.runner == "host" and (only_images or options.image or options.base_image):
         raise UsageError("The host runner can't run images. Use --runner docker, or --source apt alone.")
@@ -73,12 +83,15 @@ def sources_in_use(options: Options, framework: str | None, span: Span) -> tuple
             "image": "image" in named,
             "tarball": "tarball" in named or options.tarball_index,
             "apt": options.apt_url,
+            "wheel": options.wheel_index,
         }
         return tuple(name for name, used in wanted.items() if used)
     if source := naming_source(options):
         return (source,)
     if options.image:
         return FILLED_IMAGES
+    if _wants_wheels(options, framework, span):
+        return ("wheel",)
     if span.ends_in_nightly:
         return ("tarball",)
     return FILLED_IMAGES if framework and options.runner != "host" else ("apt",)
@@ -99,8 +112,19 @@ def prefers_host(options: Options) -> bool:
     return options.source != "auto" and source_class(options.source).delivery is Delivery.FOLDER
 
 
+def _wants_wheels(options: Options, framework: str | None, span: Span) -> bool:
+    if options.wheel_index or options.requirements:
+        return True
+    # AMD's indexes have torch, but not vLLM itself.
+    is_there = framework in ("torch", "jax") or (framework == "vllm" and bool(options.setup))
+    oldest = span.low or span.high
+    is_recent = span.ends_in_nightly or bool(oldest and oldest >= _FIRST_AS_WHEELS)
+    return is_there and is_recent and not _asks_for_a_source(options)
+
+
 def _asks_for_a_source(options: Options) -> bool:
-    return bool(options.image or options.tarball_index or options.apt_url) and not options.wheel_index
+    places = (options.image, options.registry, options.tarball_index, options.apt_url, options.package)
+    return any(places) and not (options.wheel_index or options.requirements)
 
 
 def _check_named_releases(options: Options) -> None:

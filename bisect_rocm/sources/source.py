@@ -12,6 +12,7 @@ from typing import ClassVar
 from bisect_rocm.components.contents import Contents
 from bisect_rocm.errors import UsageError
 from bisect_rocm.images.images import Image, Images
+from bisect_rocm.images.references import mirrored
 from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
@@ -23,6 +24,9 @@ from bisect_rocm.versions.version import Span, Version
 
 # Packages of the distribution, each given as its alternatives.
 Needs = tuple[tuple[str, ...], ...]
+
+# The base of a release that names none.
+USUAL_UBUNTU = "24.04"
 
 
 class Delivery(Enum):
@@ -37,6 +41,13 @@ def no_images() -> Images:
     raise UsageError("The host runner can't run images. Use --runner docker or apptainer.")
 
 
+def base_reference(options: Options, images: Images, ubuntu: str = USUAL_UBUNTU) -> str:
+    """Name the image on which a release runs that has none of its own."""
+    if options.base_image and images.has(options.base_image):
+        return options.base_image
+    return mirrored(options.base_image or f"ubuntu:{ubuntu}", options.registry)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SourceContext:
     """What a source works with."""
@@ -46,10 +57,11 @@ class SourceContext:
     http: Http
     progress: Progress
     framework: str | None = None  # the one that the reproducer uses
+    compiles: bool = False  # whether it needs ROCm's headers and compiler
     gfx: Sequence[str] = ()
     # Called only when an image is needed, so that a command which needs none needs no engine.
     images: Callable[[], Images] = no_images
-    # The digest of each image that has run already. A resumed hunt must not follow a tag that has moved.
+    # The digest of each image and package that has run already. A resumed hunt must not take another.
     digests: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -139,6 +151,10 @@ class Source(ABC):
     def image(self, release: Release) -> Image | None:
         """Pull the release's own image, if it has one."""
         return None
+
+    def environment(self, release: Release) -> str:
+        """Give the folder of the Python environment that the release is, if it is one."""
+        return ""
 
     def forget(self, release: Release) -> list[str]:
         """Let go of the release's own image, and return the store's keys that hold it."""

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from bisect_rocm.errors import MachineError, Unavailable
 from bisect_rocm.images.images import Image, Images
-from bisect_rocm.images.references import mirrored
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.parallel import parallel
-from bisect_rocm.sources.source import Delivery, Needs
+from bisect_rocm.sources.source import USUAL_UBUNTU, Delivery, Needs, base_reference
 from bisect_rocm.stacks.release_files import about
 from bisect_rocm.stacks.resources import Resources
 
@@ -27,9 +26,6 @@ _USUAL: Needs = (
     ("perl",),
     ("ocl-icd-libopencl1",),  # from 6.3 to 7.2, ROCm has no OpenCL loader of its own
 )
-_USUAL_UBUNTU = "24.04"
-
-
 _PACKAGE_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]+")
 
 
@@ -41,16 +37,18 @@ class Bases:
         self._built: dict[str, Image] = {}
 
     def reference(self, stack: Stack) -> str:
-        """Name what would be pulled, or give "" for the host. Stacks with equal references share a base."""
+        """Name what would be pulled, or on the host any environment. Equal references are one base."""
         if not self._images:
-            return ""
+            return self.environment(stack)
         release, options = self._journal.planned(stack.base or stack.release), self._resources.options
         if self._resources.catalog.of(release).delivery is Delivery.OWN_IMAGE:
             return release.location
-        if options.base_image and self._images.has(options.base_image):
-            return options.base_image
-        ubuntu = f"ubuntu:{release.details.get('ubuntu', _USUAL_UBUNTU)}"
-        return mirrored(options.base_image or ubuntu, options.registry)
+        return base_reference(options, self._images, release.details.get("ubuntu", USUAL_UBUNTU))
+
+    def environment(self, stack: Stack) -> str:
+        """Give the user's own Python environment that a stack runs in, if its release is one."""
+        release = self._journal.planned(stack.base or stack.release)
+        return self._resources.catalog.of(release).environment(release)
 
     def get(self, stack: Stack) -> Image | None:
         if not self._images:
@@ -109,6 +107,7 @@ class Bases:
 
 
 def digests_in(journals: Iterable[Journal]) -> dict[str, str]:
-    """Find the digest that each image had when it first ran. A resumed hunt must not follow a moved tag."""
+    """Find the digest that each image and package had when it first ran, for a resumed hunt to hold to."""
     records = [record for journal in journals for record in journal.all(Prepared)]
-    return {record.image: record.digest for record in reversed(records)}
+    packages = {p.name: p.sha256 for record in reversed(records) for p in record.packages if p.sha256}
+    return packages | {record.image: record.digest for record in reversed(records)}

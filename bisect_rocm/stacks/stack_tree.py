@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_rocm.components import providers
+from bisect_rocm.components.compare import bound_to_base
 from bisect_rocm.errors import ReleaseGone, Unavailable
 from bisect_rocm.images.images import Image, Images
 from bisect_rocm.journal.journal import Journal
@@ -16,6 +17,7 @@ from bisect_rocm.runners.runner import ROCM
 from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.release_files import ReleaseFiles
 from bisect_rocm.stacks.resources import Resources
+from bisect_rocm.stacks.wheel_tree import runnable
 from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.merge import merge
 from bisect_rocm.store.store import Store
@@ -53,10 +55,11 @@ def tree_of(
         own, donated = (side.files for side in files.fetch_pair(stack.release, stack.donor))
     else:
         own, donated = files.fetch(stack.release), {}
-    parts = {name: (stack.release, manifest) for name, manifest in own.items() if name not in stack.swapped}
-    parts |= {name: (stack.donor, donated[name]) for name in stack.swapped if name in donated}
-    releases = filter(None, (stack.release, stack.donor))
-    prefixes = tuple(dict.fromkeys(p for release in releases for p in files.contents(release).prefixes))
+    sides = [files.contents(release) for release in (stack.release, stack.donor) if release]
+    swapped = (*stack.swapped, *(bound_to_base(*sides) if stack.donor and stack.base == stack.donor else ()))
+    parts = {name: (stack.release, manifest) for name, manifest in own.items() if name not in swapped}
+    parts |= {name: (stack.donor, donated[name]) for name in swapped if name in donated}
+    prefixes = tuple(dict.fromkeys(prefix for side in sides for prefix in side.prefixes))
     added = {p.removeprefix(ROCM + "/"): Entry(link=".") for p in prefixes if posixpath.dirname(p) == ROCM}
     if base and base.prefix and resources.runner.images:
         added |= _guests(base, resources.runner.images, resources.store)
@@ -64,7 +67,8 @@ def tree_of(
         asker = resources.store.add_stream(io.BytesIO(_ASKER), executable=True)
         tools = providers.tools(files.contents(stack.release).components)
         added |= {path: asker for path, name in tools.items() if name not in own}
-    merged = merge([manifest for _, manifest in parts.values()])
+    shared = [dict(side.shared) for side in sides]
+    merged = runnable(resources.store, merge([*shared, *(manifest for _, manifest in parts.values())]))
     return Tree(
         files=added | merged, prefixes=prefixes, origins={n: origin for n, (origin, _) in parts.items()}
     )

@@ -59,14 +59,14 @@ def _unpack(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
     by_name: dict[str, Entry] = {}
     small: dict[Entry, bytes] = {}
     for member, content in _members(decompressed(stream)):
-        name = _checked(member.name)
-        path = _checked(relocate(name) or "") if name else ""
+        name = checked_path(member.name)
+        path = checked_path(relocate(name) or "") if name else ""
         if not path:
             continue
         if member.issym():
             entry = _symlink(name, path, member.linkname, relocate)
         elif member.islnk():
-            entry = by_name.get(_checked(member.linkname))
+            entry = by_name.get(checked_path(member.linkname))
             if entry is None:
                 raise BadArchive(f"{name!r} in the archive is a hard link to something outside ROCm.")
         elif isinstance(content, bytes):
@@ -190,7 +190,8 @@ def _check_size(size: int) -> None:
         raise BadArchive(f"The archive unpacks to more than the limit of {limits.UNPACKED_LIMIT:,} bytes.")
 
 
-def _checked(name: str) -> str:
+def checked_path(name: str) -> str:
+    """Spell a path of an archive plainly, and refuse one that leads outside it."""
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if ".." in parts:
         raise BadArchive(f"The archive holds the path {name[:200]!r}, which leads outside it.")
@@ -213,7 +214,7 @@ def _symlink(name: str, path: str, link: str, relocate: Relocate) -> Entry | Non
         inside = relocate(target)
     if inside is None:
         return Entry(link="/" + target)
-    inside = _checked(inside)
+    inside = checked_path(inside)
     if inside == path:
         return None  # /opt/rocm/lib -> core-10.0/lib, and both are lib here
     folder = posixpath.dirname(path)

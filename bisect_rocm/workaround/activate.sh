@@ -18,7 +18,7 @@ _rocm_workaround_drop() {
 deactivate_rocm() {
   [ -n "${ROCM_WORKAROUND-}" ] || return 0
   local name
-  for name in PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH; do
+  for name in PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH PYTHONPATH; do
     _rocm_workaround_drop "$name"
   done
   for name in @VARIABLES@; do

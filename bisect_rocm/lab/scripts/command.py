@@ -38,8 +38,18 @@ TREE_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "OCL_ICD_VENDORS")
 # - Before 5.2 each component has its own lib/ and bin/. TheRock keeps OpenCL in lib/opencl.
 # - ROCm's OpenCL loader puts nothing between the folder and a file's name, hence the final slash.
 # - A tree that is used where it lies gets no links, so clang must be told of the device libraries.
+# - A tree of wheels says itself what it needs, and a virtual environment is used as `activate` would.
 USE_TREE = """\
-if [ -n "$tree" ]; then
+if [ -n "$tree" ] && [ -f "$tree/use-wheels.sh" ]; then
+  . "$tree/use-wheels.sh"
+elif [ -n "$tree" ] && [ -f "$tree/pyvenv.cfg" ]; then
+  export PATH="$tree/bin:$PATH"
+  tree=
+fi
+if [ -z "$tree" ]; then
+  [ -n "${ROCM_PATH-}" ] || unset ROCM_PATH
+  [ -n "${ROCM_HOME-}" ] || unset ROCM_HOME
+else
   for d in opencl/bin/x86_64 opencl/bin hip/bin bin; do
     [ ! -d "$tree/$d" ] || PATH=$tree/$d:$PATH
   done
@@ -75,7 +85,8 @@ BISECT_ROCM_PYTHON=
 [ -z "$BISECT_ROCM_SHIELDS" ] || PATH=$BISECT_ROCM_SHIELDS:$PATH
 export BISECT_ROCM_PYTHON PATH
 tree=$BISECT_ROCM_TREE vendors=$BISECT_ROCM_STACK/opencl
-[ ! -d "$BISECT_ROCM_STACK/venv" ] || unset PYTHONUSERBASE
+for BISECT_ROCM_INSTALLED in "$BISECT_ROCM_STACK"/venv/lib/python*/site-packages; do :; done
+if [ -d "$BISECT_ROCM_INSTALLED" ]; then unset PYTHONUSERBASE; else BISECT_ROCM_INSTALLED=; fi
 # Programs put sockets there, whose paths can't be longer than 107 bytes.
 if [ "$TMPDIR" = "$BISECT_ROCM_STACK/tmp" ] && [ ${#TMPDIR} -gt 50 ] && [ -d "$TMPDIR" ]; then
     exec 9<"$TMPDIR"
@@ -86,6 +97,9 @@ fi
 ulimit -c 0
 cd "$BISECT_ROCM_STACK/work" || exit
 """
+
+# So that `pip` is never that of a tree which is the user's own environment.
+_OWN_PIP = '[ -z "$BISECT_ROCM_INSTALLED" ] || PATH=$BISECT_ROCM_STACK/venv/bin:$PATH'
 
 # An image's home folder can't be restored from outside, so runs get one that can, with links to its files.
 LINK_HOME = """
@@ -189,7 +203,7 @@ def write_script(
         lines.append("BISECT_ROCM_HOME_IS_GIVEN=1")
     if session.disposable:
         lines.append("umask 0")  # so that a user who is not the image's can delete the folder
-    _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, body, "")))
+    _write(path, "\n".join((*lines, _PRELUDE, USE_TREE, _OWN_PIP, body, "")))
 
 
 def watched(

@@ -3,10 +3,18 @@
 framework=$1
 here=$BISECT_ROCM_STACK
 
+# Wheels from an index suit any Python of one version. Those of an install need that install's own.
+version=
+[ ! -f "$BISECT_ROCM_TREE/python-version" ] || read -r version <"$BISECT_ROCM_TREE/python-version"
+[ -z "$version" ] || framework=
+PYTHONPATH=${PYTHONPATH#"$BISECT_ROCM_TREE"/site-packages:}
+
 usable() {
-    "$1" - "$2" 2>/dev/null <<'PYTHON'
+    "$1" - "$2" "$version" 2>/dev/null <<'PYTHON'
 import sys
 name = sys.argv[1]
+if sys.argv[2] not in ("", "%d.%d" % sys.version_info[:2]):
+    sys.exit(1)
 if name and sys.version_info[0] == 2:
     import imp
     imp.find_module(name)
@@ -28,14 +36,16 @@ choose() {
     return 1
 }
 
-python=
-[ -z "$framework" ] || python=$(choose "$framework" "${BISECT_ROCM_TREE:+$BISECT_ROCM_TREE/bin/python3}")
+python=$BISECT_ROCM_BASE_PYTHON
+[ -n "$python" ] || [ -z "$framework" ] || python=$(choose "$framework" "${BISECT_ROCM_TREE:+$BISECT_ROCM_TREE/bin/python3}")
 [ -n "$python" ] || python=$(choose "" python3)
+[ -n "$python" ] || [ -z "$version" ] || { echo "the wheels need Python $version, which the stack lacks"; exit 1; }
 
 if [ -n "$python" ] && [ "$2" = private ] && "$python" -m venv --without-pip --system-site-packages "$here/venv"; then
     # A virtual environment sees the system's packages, but not those of the one that it was made from.
     site=$("$here/venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
     "$python" -c 'import sys; print("\n".join(p for p in sys.path if p.endswith("-packages")))' >"$site/outer.pth"
+    echo "$BISECT_ROCM_TREE/spare" >>"$site/outer.pth"
     python=$here/venv/bin/python
     for name in pip pip3; do
         printf '#!/bin/sh\nexec "$BISECT_ROCM_PYTHON" -m pip "$@"\n' >"$here/venv/bin/$name"

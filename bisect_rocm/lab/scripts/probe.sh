@@ -2,6 +2,11 @@
 # The argument is the framework or "".
 here=$BISECT_ROCM_STACK
 
+# A framework in wheels finds its own runtime, and any other that the loader found would be the host's.
+if [ -n "$1" ] && { [ -f "$BISECT_ROCM_TREE/use-wheels.sh" ] || [ -f "$BISECT_ROCM_TREE/pyvenv.cfg" ]; }; then
+    exec "$BISECT_ROCM_PYTHON" "$here/inside/probe.py" "$1"
+fi
+
 rocminfo=$BISECT_ROCM_TREE/bin/rocminfo
 [ -n "$BISECT_ROCM_TREE" ] || rocminfo=$(command -v rocminfo)
 status=4

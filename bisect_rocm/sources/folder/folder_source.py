@@ -14,6 +14,7 @@ from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.folder.folder_files import folder_fingerprint, holds_rocm, kept_link, walk
 from bisect_rocm.sources.folder.host_install import host_folder, is_system, named_folder, system_contents
+from bisect_rocm.sources.folder.python_environment import environment_contents, site_with_rocm
 from bisect_rocm.sources.named_releases import is_path
 from bisect_rocm.sources.source import Delivery, ScriptSteps, Source, SourceContext
 from bisect_rocm.store.in_place import InPlace
@@ -63,6 +64,9 @@ class FolderSource(Source):
     def fingerprint(self, release: Release) -> str:
         return folder_fingerprint(release.location)
 
+    def environment(self, release: Release) -> str:
+        return release.location if site_with_rocm(release.location) else ""
+
     @classmethod
     def script(
         cls, release: Release, prepared: Prepared, folder: str, path: Callable[[str], str]
@@ -90,6 +94,8 @@ class FolderSource(Source):
 
     def _read(self, release: Release, store: Store) -> TreeContents:
         folder = release.location
+        if site := site_with_rocm(folder):
+            return environment_contents(store, site, release.version)
 
         def entry(path: str) -> Entry:
             link = kept_link(folder, path) if os.path.islink(f"{folder}/{path}") else ""

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from bisect_rocm.components.package_names import component_name
 from bisect_rocm.components.split_tree import TreeContents
+from bisect_rocm.components.wheel_layout import SITE
 
 _MANIFEST = "share/therock/therock_manifest.json"
 _THEROCK = "https://github.com/ROCm/TheRock"
@@ -25,7 +26,7 @@ _HOMES = {
 
 def add_commits(contents: TreeContents) -> None:
     """Fill in `commits`, and each component's repository and commit, if the release has the manifest."""
-    entry = contents.manifest.get(_MANIFEST)
+    entry = contents.manifest.get(_MANIFEST) or contents.manifest.get(f"{SITE}/_rocm_sdk_core/{_MANIFEST}")
     if entry is None or entry.link:
         return
     commits = _commits(contents.store.path(entry).read_bytes())

@@ -1,0 +1,136 @@
+"""Bring single wheels into the store, and hold each to its hash."""
+
+from __future__ import annotations
+
+import hashlib
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+
+from bisect_rocm.errors import Unavailable
+from bisect_rocm.net.http import redact
+from bisect_rocm.sources.source import SourceContext
+from bisect_rocm.sources.wheel.partial_wheel import NoRanges, PartialWheel
+from bisect_rocm.sources.wheel.unpack_wheel import (
+    members_of,
+    reading_zip,
+    record_of,
+    store_members,
+    unpack_selector,
+)
+from bisect_rocm.sources.wheel.wheel_names import WheelFile
+from bisect_rocm.store.files import PIECE, writing
+from bisect_rocm.store.manifest import Manifest, digest_of
+from bisect_rocm.store.unpack import BadArchive
+
+# Unless this share of a wheel is in the store already, all of it is fetched, so that its hash is known.
+_WORTH_RANGES = 0.1
+
+
+@dataclass(frozen=True)
+class StoredWheel:
+    """A wheel whose files are in the store."""
+
+    file: WheelFile
+    key: str
+    manifest: Manifest  # relative to site-packages
+    sha256: str  # empty if only the members that the store lacked were downloaded
+    requires: list[Requirement]
+
+
+class WheelDownloads:
+    """Invariant: a wheel's name stands for the same files for as long as the cache or the hunt knows it."""
+
+    def __init__(self, context: SourceContext) -> None:
+        self._context, self._store = context, context.store
+        self._first_seen: dict[str, str] = {}  # the digest of each wheel's list of files, by its key
+
+    def has(self, file: WheelFile) -> bool:
+        return self._store.meta(_key(file)) is not None
+
+    def get(self, file: WheelFile) -> StoredWheel:
+        key, store = _key(file), self._store
+        with store.lock(key):
+            manifest, meta = store.manifest(key), store.meta(key) or {}
+            if manifest is None:
+                manifest, sha256 = self._download(file)
+                known = meta.get("files") or self._first_seen.get(key)
+                if known not in (None, digest_of(manifest)):
+                    raise _replaced(file)
+                meta = {"sha256": sha256 or meta.get("sha256", ""), "files": digest_of(manifest)}
+                store.save(key, manifest, file.name, meta)
+        if meta["sha256"] and self._context.digests.get(file.name, meta["sha256"]) != meta["sha256"]:
+            raise _replaced(file)
+        self._first_seen[key] = meta["files"]
+        return StoredWheel(file, key, manifest, meta["sha256"], self._requires(manifest))
+
+    def _download(self, file: WheelFile) -> tuple[Manifest, str]:
+        with self._store.scratch() as folder, writing(folder), open(folder / "wheel", "w+b") as copy:
+            if file.tags and not file.sha256 and file.name not in self._context.digests:
+                with suppress(NoRanges, BadArchive), reading_zip():
+                    if files := self._in_part(file, copy):
+                        return files, ""
+            try:
+                with suppress(BadArchive):  # once, since the damage may have been done on the way
+                    return self._whole(file, copy)
+                return self._whole(file, copy)
+            except BadArchive as error:
+                raise Unavailable(f"{redact(file.url)} can't be used. {error}") from error
+            except Unavailable as error:
+                raise Unavailable(f"{error} The index lists it, so it has probably expired.") from error
+
+    def _whole(self, file: WheelFile, copy: BinaryIO) -> tuple[Manifest, str]:
+        digest = hashlib.sha256()
+        copy.seek(0)
+        with self._context.http.open(file.url, file.name) as stream:
+            while piece := stream.read(PIECE):
+                digest.update(piece)
+                copy.write(piece)
+        copy.truncate()
+        copy.seek(0)
+        if file.sha256 and file.sha256 != digest.hexdigest():
+            raise BadArchive(f"Its SHA-256 is {digest.hexdigest()}, and the index says {file.sha256[:64]}.")
+        if not file.tags:
+            return unpack_selector(self._store, copy, file.name), digest.hexdigest()
+        with reading_zip(), zipfile.ZipFile(copy) as archive:
+            return store_members(self._store, archive, members_of(archive)), digest.hexdigest()
+
+    def _in_part(self, file: WheelFile, copy: BinaryIO) -> Manifest | None:
+        """Fetch only the members that the store lacks. Two nightlies of torch share all of their ROCm."""
+        if not (size := self._context.http.size(file.url)):
+            return None
+        partial = PartialWheel(self._context.http, file.url, size, copy)
+        partial.fetch(partial.ranges([record_of(partial.archive)]))
+        members = members_of(partial.archive)
+        held = {member.path: member.entry for member in members if self._store.sound(member.entry)}
+        lacking = [member for member in members if member.path not in held]
+        ranges = partial.ranges(member.info for member in lacking)
+        if (total := sum(end - start for start, end in ranges)) > (1 - _WORTH_RANGES) * size:
+            return None
+        with self._context.progress.download(file.name, total) as advance:
+            partial.fetch(ranges, advance)
+        return held | store_members(self._store, partial.archive, lacking)
+
+    def _requires(self, manifest: Manifest) -> list[Requirement]:
+        requires = []
+        for path, entry in manifest.items():
+            if path.endswith(".dist-info/METADATA") and path.count("/") == 1:
+                for line in parse_email(self._store.path(entry).read_bytes())[0].get("requires_dist", ()):
+                    with suppress(InvalidRequirement):  # as pip did until 24.1
+                        requires.append(Requirement(line))
+        return requires
+
+
+def _key(file: WheelFile) -> str:
+    return f"wheel:{file.name}:{digest_of(redact(file.url), file.sha256)}"
+
+
+def _replaced(file: WheelFile) -> Unavailable:
+    return Unavailable(
+        f"{redact(file.url)} is not the file that it was at its first use. If you trust the new one, "
+        "run `bisect-rocm cache --prune` and start a new hunt."
+    )
