@@ -11,7 +11,7 @@ from bisect_rocm.components.contents import Component, Contents
 from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS
 from bisect_rocm.gpucode import LibraryCode, scan_files
 from bisect_rocm.store.elf import stem
-from bisect_rocm.store.manifest import Entry, Manifest
+from bisect_rocm.store.manifest import LEFT_OUT, Entry, Manifest
 from bisect_rocm.store.store import Store
 
 # The files of each component.
@@ -53,7 +53,10 @@ def differing_files(one: Fetched, other: Fetched) -> dict[str, list[str]]:
     for name in sorted({*old, *new}):
         if both_known(one, other, name):
             before, after = old.get(name, {}), new.get(name, {})
-            if paths := sorted(path for path in {*before, *after} if before.get(path) != after.get(path)):
+            pairs = ((path, {before.get(path), after.get(path)}) for path in {*before, *after})
+            if paths := sorted(
+                path for path, pair in pairs if len(pair) > 1 and (None in pair or LEFT_OUT not in pair)
+            ):
                 differing[name] = paths
     return differing
 

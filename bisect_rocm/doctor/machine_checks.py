@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+import uuid
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from bisect_rocm.doctor.check import Answer, Check, checked
@@ -13,13 +14,17 @@ from bisect_rocm.doctor.source_checks import SourceChecks
 from bisect_rocm.doctor.unsupported_gpus import runtime_warning
 from bisect_rocm.errors import BisectError, MachineError
 from bisect_rocm.images import apptainer_program
-from bisect_rocm.images.docker_engine import connect, talking
+from bisect_rocm.images.docker_engine import connect, image_folder, talking
 from bisect_rocm.machine import gpus
 from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.machine.facts import IN_KERNEL, describe
+from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
+from bisect_rocm.runners.apptainer import ApptainerRunner
+from bisect_rocm.runners.docker import DockerRunner
+from bisect_rocm.runners.runner import Access, Runner
 from bisect_rocm.sources import source_class
 from bisect_rocm.sources.choice import needs_images, prefers_host
 from bisect_rocm.sources.listing import gfx_of
@@ -46,6 +51,7 @@ def examine(options: Options, progress: Progress) -> list[Check]:
             of_gpu("gpu", machine.gpu),
             of_gpu("permissions", lambda: machine.permissions(on_host)),
             engine,
+            checked("container", machine.container),
             checked("gpgv", machine.gpgv),
             checked("cache", _cache),
         ]
@@ -67,6 +73,7 @@ class _Machine:
     def __init__(self, options: Options, sources: Sequence[str]) -> None:
         self._options, self._sources = options, sources
         self.image_folder: Path | None = None
+        self._runner = ""  # the one that would run containers, once `engine` has found it
 
     def gpu(self) -> Answer:
         chosen = gpus.choose_gpus(self._options.gpu)
@@ -94,7 +101,7 @@ class _Machine:
         except MachineError as error:
             if on_host:
                 raise
-            return "warning", f"{error} Runs in containers work without that."
+            return "warning", f"{error} Unless the engine is rootless, containers work without that."
         return "ok", f"{', '.join(gpus.devices(chosen).values())} can be opened"
 
     def engine(self) -> Answer:
@@ -102,22 +109,42 @@ class _Machine:
         if options.runner == "host" or (options.runner == "auto" and prefers_host(options)):
             return "skipped", "runs are on the host"
         if options.runner == "apptainer":
-            if apptainer_program.installed():
-                return "ok", "Apptainer"
-            return "failed", "apptainer is not on PATH. Install it, or load its module."
+            if path := apptainer_program.installed():
+                self._runner = "apptainer"
+                return "ok", "SingularityCE" if os.path.realpath(path).endswith(
+                    "singularity"
+                ) else "Apptainer"
+            return "failed", "apptainer is not on PATH, nor is singularity. Install one, or load its module."
         try:
             with closing(connect()) as client, talking("describing itself"):
-                about, root = client.version(), client.info().get("DockerRootDir")
+                about, info = client.version(), client.info()
         except MachineError as error:
             if options.runner == "docker" or (
                 needs_images(options, self._sources) and not apptainer_program.installed()
             ):
                 raise
             if apptainer_program.installed():
+                self._runner = "apptainer" if needs_images(options, self._sources) else ""
                 return "warning", f"{error} Until then images run in Apptainer, and the rest on the host."
             return "warning", f"{error} Until then runs are on the host, and images can't be used."
-        self.image_folder = Path(root) if root and os.path.isdir(root) else None
+        self._runner, self.image_folder = "docker", image_folder(info)
         return "ok", f"{'Podman' if 'podman' in str(about).lower() else 'Docker'} {about.get('Version', '')}"
+
+    def container(self) -> Answer:
+        if not self._runner:
+            return "skipped", "no engine is in use"
+        chosen: list[gpus.Gpu] = []
+        with suppress(BisectError):  # which has a line of its own
+            chosen = gpus.choose_gpus(self._options.gpu)
+        access, quiet = Access(hunt=uuid.uuid4().hex[:16], gpus=chosen), Progress()
+        with closing(Store()) as store:
+            runner: Runner = (
+                DockerRunner(access, store, Http(), quiet)
+                if self._runner == "docker"
+                else ApptainerRunner(access, store, Http(), quiet, gpus=bool(chosen), installs=False)
+            )
+            runner.try_out()
+        return "ok", f"a trial container sees the cache{' and opens the GPU' if chosen else ''}"
 
     def gpgv(self) -> Answer:
         if path := shutil.which("gpgv"):

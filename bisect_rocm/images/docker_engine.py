@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
@@ -48,7 +49,7 @@ def _address() -> str:
     with suppress(docker.errors.DockerException, OSError, ValueError):
         context = docker.ContextAPI.get_context(os.environ.get("DOCKER_CONTEXT"))
         if context and context.Host and context.Name != "default":
-            return f"{context.Host} (the context {context.Name})"
+            return f"{context.Host.removeprefix('http+')} (the context {context.Name})"
     return DEFAULT_UNIX_SOCKET.removeprefix("http+")
 
 
@@ -73,12 +74,18 @@ def in_containerd(info: Mapping[str, Any]) -> bool:
     return "io.containerd.snapshotter" in str(info.get("DriverStatus"))
 
 
-def proxies() -> dict[str, str]:
+def proxies(network: str | None) -> dict[str, str]:
     """Give the proxy variables for a container: those of Docker's config.json, or else of this shell."""
     configured = (load_general_config().get("proxies") or {}).get("default")
     if configured:
         return {n: str(value) for n, value in ProxyConfig.from_dict(configured).get_environment().items()}
     values = {name: os.environ.get(name) or os.environ.get(name.upper()) for name in _PROXIES}
+    # Only the host's network reaches a proxy on this machine's loopback.
+    is_near = any(
+        re.search(r"(^|//|@)(localhost|127\.[\d.]+|\[::1\]):", value or "") for value in values.values()
+    )
+    if network == "none" or (is_near and network != "host"):
+        return {}
     return {each: value for name, value in values.items() if value for each in (name, name.upper())}
 
 

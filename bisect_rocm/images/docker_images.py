@@ -150,7 +150,7 @@ class DockerImages(Images):
         start = f'. /{_PROXY_FILE}; rm /{_PROXY_FILE}; exec /bin/sh -c "$@"'
         arguments = [script, "sh", *(bind["Target"] for bind in binds)]
         proxies = "".join(
-            f"export {n}={shlex.quote(value)}\n" for n, value in docker_engine.proxies().items()
+            f"export {n}={shlex.quote(value)}\n" for n, value in docker_engine.proxies("host").items()
         )
         with (
             talking("building the base"),

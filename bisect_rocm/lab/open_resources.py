@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from bisect_rocm.errors import MachineError
+from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began
 from bisect_rocm.lab.inherited import first_shell
 from bisect_rocm.machine.facts import describe
-from bisect_rocm.machine.gpus import Gpu, choose_gpus, effective_gfx
+from bisect_rocm.machine.gpus import Gpu, allotted_gpus, choose_gpus, effective_gfx
 from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
 from bisect_rocm.options.validate import validate
@@ -59,14 +59,19 @@ def drafted(options: Options, files: dict[str, Path], good: Version, bad: Versio
 
 @contextmanager
 def open_resources(
-    began: Began, progress: Progress, earlier: Iterable[Journal] = (), shell: Mapping[str, str] = os.environ
+    began: Began,
+    progress: Progress,
+    earlier: Iterable[Journal] = (),
+    shell: Mapping[str, str] = os.environ,
+    *,
+    whole_trees: bool = False,
 ) -> Iterator[tuple[Resources, Began]]:
     """Open the resources, and complete `began` with the runner and the machine.
 
     Images keep the digests that they had in the `earlier` journals.
     """
     options, values, http = began.options, validate(began.options), Http(progress)
-    gpus: Sequence[Gpu] = () if options.slurm else choose_gpus(options.gpu)
+    gpus: Sequence[Gpu] = () if options.slurm else _gpus(options.gpu, progress)
     with closing(Store()) as store, store.scratch() as scratch:
         desktop = (
             users_desktop(scratch) if (options.ask or options.until) and not options.slurm else Desktop()
@@ -102,6 +107,7 @@ def open_resources(
                 gfx=began.gfx,
                 images=lambda: runner.images or no_images(),
                 digests=digests_in(earlier),
+                whole_trees=whole_trees,
             )
             resources = Resources(
                 options=options,
@@ -119,11 +125,16 @@ def open_resources(
 
 
 @contextmanager
-def reopen_resources(journal: Journal, progress: Progress, *, hunt_id: str = "") -> Iterator[Resources]:
+def reopen_resources(
+    journal: Journal, progress: Progress, *, hunt_id: str = "", whole_trees: bool = False
+) -> Iterator[Resources]:
     """Open the resources of a hunt that has begun. With `hunt_id`, what they start is marked as another's."""
     began = journal.began
     draft = replace(began, id=hunt_id or began.id, options=replace(began.options, runner=began.runner))
-    with open_resources(draft, progress, [journal], first_shell(journal)) as (resources, _):
+    with open_resources(draft, progress, [journal], first_shell(journal), whole_trees=whole_trees) as (
+        resources,
+        _,
+    ):
         before = [gpu.get("name") for gpu in began.machine.get("gpus", ())]
         now = [gpu.name for gpu in resources.gpus]
         if before != now:
@@ -132,6 +143,22 @@ def reopen_resources(journal: Journal, progress: Progress, *, hunt_id: str = "")
                 "Results from different GPUs can't be pooled: go back to that machine, or start a new hunt."
             )
         yield resources
+
+
+def _gpus(spec: str | None, progress: Progress) -> list[Gpu]:
+    chosen, allotted = choose_gpus(spec), None
+    with suppress(UsageError):  # --gpu is the way past a variable that makes no sense
+        allotted = allotted_gpus() if chosen else None
+    if allotted:
+        numbers = ",".join(str(gpu.index) for gpu in allotted)
+        if not set(chosen) <= set(allotted):
+            progress.warn(
+                f"--gpu {spec} goes beyond GPU {numbers}, which this shell's variables choose. "
+                "On a shared machine that may be someone else's."
+            )
+        elif spec in (None, "all"):
+            progress.say(f"Using GPU {numbers}, which this shell's variables choose")
+    return chosen
 
 
 def _sources(began: Began) -> Collection[str]:

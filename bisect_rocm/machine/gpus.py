@@ -6,7 +6,7 @@ import grp
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,8 @@ from bisect_rocm.machine.sysroot import host_path, read, read_number
 _KFD = "/dev/kfd"
 _NODES = "/sys/class/kfd/kfd/topology/nodes"
 _AMD = 0x1002
+# HIP goes by the first of these that is set, and counts among the GPUs that ROCR_VISIBLE_DEVICES leaves.
+_HIP_CHOICES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,32 @@ def list_gpus() -> list[Gpu]:
     return gpus
 
 
-def choose_gpus(spec: str | None) -> list[Gpu]:
-    """Return the GPUs that `--gpu` names. With no `--gpu`, the first discrete one, or else the first."""
+def allotted_gpus(env: Mapping[str, str] = os.environ) -> list[Gpu] | None:
+    """List the GPUs that the user's or a scheduler's variables leave visible; None if none is set."""
+    outer, inner = "ROCR_VISIBLE_DEVICES", next(filter(env.get, _HIP_CHOICES), "")
+    # Slurm sets all of them alike, and means the choice once.
+    names = [outer] * (outer in env) + [inner] * bool(inner and env[inner] != env.get(outer))
+    if not names:
+        return None
+    gpus = list_gpus()
+    ids = {_render_node(node): f"gpu-{node.get('unique_id', 0):016x}" for _, node in _gpu_nodes()}
+    for name in names:
+        known = {word: gpu for n, gpu in enumerate(gpus) for word in (str(n), ids[gpu.render_node])}
+        words = dict.fromkeys(word.strip().lower() for word in env[name].split(","))
+        if not words.keys() <= known.keys():
+            raise UsageError(
+                f"{name} is {env[name]!r}, which is no choice among the {len(gpus)} GPUs that it counts. "
+                "Correct or unset it, or name the GPU with --gpu."
+            )
+        gpus = [known[word] for word in words]
+    return sorted(set(gpus), key=lambda gpu: gpu.index)
+
+
+def choose_gpus(spec: str | None, env: Mapping[str, str] = os.environ) -> list[Gpu]:
+    """Return the GPUs that `--gpu` names.
+
+    Without it they are the allotted ones, or else the first discrete one, or else the first.
+    """
     if spec == "none":
         return []
     if spec not in (None, "all") and not re.fullmatch(r" *[0-9]{1,4} *(, *[0-9]{1,4} *)*", spec or ""):
@@ -65,6 +91,8 @@ def choose_gpus(spec: str | None) -> list[Gpu]:
     gpus = list_gpus()
     if not gpus or not os.path.exists(host_path(_KFD)):
         raise MachineError(f"{_why_no_gpu()} If the reproducer needs no GPU, pass --gpu none.")
+    if spec in (None, "all") and (allotted := allotted_gpus(env)):
+        return allotted
     if spec is None:
         return [next((gpu for gpu in gpus if gpu.discrete), gpus[0])]
     if spec == "all":

@@ -14,6 +14,7 @@ from bisect_rocm.images.apptainer_program import AS_USER, EXEC, Apptainer, bind,
 from bisect_rocm.net.http import Http
 from bisect_rocm.processes.local import Exit, kill_marked, run_local
 from bisect_rocm.progress import Progress
+from bisect_rocm.runners import trial
 from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
 from bisect_rocm.store.files import remove_folder
 from bisect_rocm.store.store import Store
@@ -53,6 +54,14 @@ class ApptainerRunner(Runner):
                 f"a writable folder over the image here: {cause}."
             )
         return session
+
+    def try_out(self) -> None:
+        with self.program.store.scratch() as folder:
+            trial.write_root(folder / "root")
+            (folder / "trial.sh").write_text(trial.opening_script(self.access.gpus))
+            flags = [*self.flags, "--no-mount", "home", "--pwd", "/", *bind(folder, FOLDER)]
+            output = self.program.output(folder / "root", f". {FOLDER}/trial.sh", flags)
+        trial.require_opened(output, "Check `mount dev` in apptainer.conf, or use --runner host.")
 
     def clear(self) -> None:
         kill_marked(self.access.hunt)

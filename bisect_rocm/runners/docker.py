@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
+import re
 import shlex
+import tarfile
 import time
-from contextlib import suppress
+import uuid
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +17,18 @@ from docker import DockerClient
 from docker.types import Mount as Bind
 
 from bisect_rocm.errors import MachineError, Transient, UsageError
+from bisect_rocm.images import docker_engine
 from bisect_rocm.images.docker_engine import LABEL, connect, remove_container, talking
 from bisect_rocm.images.docker_images import DockerImages
+from bisect_rocm.images.images import Image
 from bisect_rocm.machine.gpus import device_groups, devices
 from bisect_rocm.net.http import Http
+from bisect_rocm.net.retry import stall_time
 from bisect_rocm.parallel import parallel
 from bisect_rocm.processes.local import Exit, read_status, stopped
 from bisect_rocm.processes.output import drain, pump
 from bisect_rocm.progress import Progress
+from bisect_rocm.runners import trial
 from bisect_rocm.runners.runner import FOLDER, ROCM, SHARED, Access, Place, Runner, Session
 from bisect_rocm.runners.terminal_relay import relay
 from bisect_rocm.store.store import Store
@@ -30,6 +38,8 @@ from bisect_rocm.store.store import Store
 # Pipes of our own spare the engine an `exec` for each command, and the copying of gigabytes of log.
 # The command is in the foreground, where it keeps SIGINT. Opening with <> never waits for a reader.
 # Whatever its umask, what the command leaves must be open to a user who is not the image's.
+# Its arguments make `find` pass over the user's own mounts.
+_OPEN_FOLDERS = f'find {FOLDER} {SHARED} "$@" -type d -exec chmod a+rwx {{}} +'
 _KEEPER = f"""
 [ $$ = 1 ] || exit  # an engine set to share the host's processes would let `kill -9 -1` reach them
 trap : INT
@@ -44,8 +54,24 @@ while read -r script <&4; do
         echo $code >{FOLDER}/status
     }} 5<>{FOLDER}/output
 done
+kill -9 -1
+{_OPEN_FOLDERS}
 """
 _KILLED = 137
+_UNSEEN = re.compile(
+    r"(?i)bind source path does not exist|mounts denied|mount source path|statfs |"
+    r"(invalid mount config|error mounting).*permission denied"
+)
+_SEE_THE_CACHE = (
+    "The engine must run on this machine, outside any VM, and see the cache and each --mount. It can't on "
+    "NFS with root squash, nor as a snap outside your home. Set BISECT_ROCM_CACHE to a local folder that it "
+    "sees, or use --runner host."
+)
+_ROOTLESS_FIX = (
+    "A rootless engine drops your groups. Give your own user the nodes, with a udev rule or `sudo setfacl -m "
+    "u:$USER:rw /dev/kfd /dev/dri/renderD*`; or use --runner host. Podman can keep the groups, with the "
+    'runtime crun and annotations = ["run.oci.keep_original_groups=1"] in containers.conf.'
+)
 
 
 class DockerRunner(Runner):
@@ -55,13 +81,14 @@ class DockerRunner(Runner):
     images: DockerImages
 
     def __init__(self, access: Access, store: Store, http: Http, progress: Progress) -> None:
-        self.access = access
+        self.access, self.store, self.progress = access, store, progress
         self.client = connect()
         with talking("describing itself"):
             networks = {network["Name"] for network in self.client.api.networks()}
             info = self.client.info()
         self.selinux = "selinux" in str(info.get("SecurityOptions"))
-        self.rootless = "rootless" in str(info.get("SecurityOptions"))
+        self.remaps = "name=userns" in str(info.get("SecurityOptions"))
+        self.rootless = docker_engine.is_rootless(info)
         if access.network not in (None, "host", "none", *networks):
             known = ", ".join(sorted({"host", "none", *networks}))
             raise UsageError(f"The engine has no network {access.network!r}. Give --network one of {known}.")
@@ -70,6 +97,38 @@ class DockerRunner(Runner):
         self.images = DockerImages(self.client, info, access.hunt, store, http, progress)
 
     def open(self, place: Place) -> Session:
+        if self.rootless and self.access.gpus:  # or every release would seem not to know the GPU
+            self.try_once(self.progress)
+        return self._start(place)
+
+    def try_out(self) -> None:
+        name = f"localhost/bisect-rocm-trial:{uuid.uuid4().hex[:12]}"
+        with self.store.scratch() as folder, ExitStack() as cleanup:
+            trial.write_root(folder / "root")
+            with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
+                tar.add(folder / "root", ".", filter=_as_roots)
+            with talking("making a trial image"):
+                self.client.api.import_image_from_data(archive.getvalue(), *name.split(":"))
+            cleanup.callback(self.images.remove, name)
+            for part in ("stack", "stack/work", "shared"):
+                (folder / part).mkdir()
+            (folder / "stack/trial.sh").write_text(trial.opening_script(self.access.gpus))
+            image, log = Image(id=name, reference="a trial container"), folder / "log"
+            session = self._start(
+                Place(base=image, tree=None, folder=folder / "stack", shared=folder / "shared")
+            )
+            cleanup.callback(session.close)
+            session.execute(f"{FOLDER}/trial.sh", log, 3 * stall_time())
+            output = log.read_text(errors="replace")
+        if "reached" not in output:
+            raise MachineError(
+                f"A container got no command through its pipe in {self.store.root}. {_SEE_THE_CACHE}"
+            )
+        trial.require_opened(
+            output, _ROOTLESS_FIX if self.rootless else "Look at `sudo dmesg`, or use --runner host."
+        )
+
+    def _start(self, place: Place) -> DockerSession:
         assert place.base, "a container needs an image"
         binds = [_bind(place.folder, FOLDER, True), _bind(place.shared, SHARED, True)]
         if place.tree:
@@ -89,13 +148,19 @@ class DockerRunner(Runner):
             shm_size=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,
             network_mode=self.network,
             security_opt=["label=disable"] if self.selinux else None,
+            # Without it the default seccomp profile refuses mbind, and ROCm silently drops NUMA placement.
+            cap_add=["SYS_NICE"] if self.access.gpus else None,
+            # Remapped ids could neither open the GPU nor enter the cache.
+            userns_mode="host" if self.remaps else None,
             auto_remove=True,
             init=False,
         )
         if self.rootless:
             # What `podman run --group-add keep-groups` stands for; the socket does not know that word.
             config["Annotations"] = {"run.oci.keep_original_groups": "1"}
-        session = DockerSession(self.client, place, self.access.hunt, config)
+        session = DockerSession(
+            self.client, place, self.access.hunt, config, docker_engine.proxies(self.network)
+        )
         session.env = self.access.desktop.container_env
         return session
 
@@ -110,13 +175,20 @@ class DockerSession(Session):
 
     disposable = True
 
-    def __init__(self, client: DockerClient, place: Place, hunt: str, config: Any) -> None:
+    def __init__(
+        self, client: DockerClient, place: Place, hunt: str, config: Any, env: dict[str, str]
+    ) -> None:
         assert place.base
         self.api, self.place = client.api, place
         self.folder, self.shared, self.env = FOLDER, SHARED, {}
         self.rocm = place.rocm_folder()
         self.roots = (*place.tree_mounts(), self.rocm or ROCM, ROCM)
-        self.user_mounts = [m["Target"] for m in config["Mounts"] if m["Target"] not in (FOLDER, SHARED)]
+        mounts = [m["Target"] for m in config["Mounts"] if m["Target"] not in (FOLDER, SHARED)]
+        self.spared = [
+            word
+            for path in mounts
+            for word in ("-path", re.sub(r"[][*?\\]", r"\\\g<0>", path), "-prune", "-o")
+        ]
         self.id = ""
         self.alive = os.open(_fresh_pipe(place.folder / "alive"), os.O_RDWR)
         self.commands = os.open(_fresh_pipe(place.folder / "commands"), os.O_RDWR)
@@ -125,14 +197,23 @@ class DockerSession(Session):
                 self.id = self.api.create_container(
                     place.base.id,
                     entrypoint=["/bin/sh", "-c"],
-                    command=[_KEEPER],
+                    command=[_KEEPER, "sh", *self.spared],
+                    environment=env,
+                    use_config_proxy=False,
                     labels={LABEL: hunt},
                     host_config=config,
                     healthcheck={"test": ["NONE"]},
                 )["Id"]
                 self.api.start(self.id)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, Transient) and _UNSEEN.search(str(error)):
+                raise MachineError(f"{str(error).rstrip('.')}. {_SEE_THE_CACHE}") from error
+            if isinstance(error, Transient) and "error gathering device information" in str(error):
+                raise MachineError(
+                    f"{str(error).rstrip('.')}. An engine in a VM, such as Docker Desktop's, has no GPU. "
+                    "Use Docker Engine, or --runner host."
+                ) from error
             raise
 
     def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
@@ -161,9 +242,7 @@ class DockerSession(Session):
     def _after_a_kill(self, code: int | None, began: float) -> Exit:
         """Find out who killed the command. A container that died under it is no evidence."""
         if code is None or self._shell("kill -9 -1; exit 0") != 0:
-            raise Transient(
-                "A container stopped by itself. The engine must be on this machine, and see the same files."
-            )
+            raise Transient(f"A container stopped by itself. {_SEE_THE_CACHE}")
         # Before version 23 the engine sets OOMKilled only when the container ends, but it sends an event.
         period: dict[str, Any] = {"since": f"{began:.6f}", "until": f"{time.time():.6f}"}
         events = self.api.events(filters={"container": self.id, "event": "oom"}, **period)
@@ -193,12 +272,16 @@ class DockerSession(Session):
         if self.id and os.geteuid() != 0:
             # What the container's user wrote must be this user's to delete.
             with suppress(MachineError), talking("tidying up"):
-                spared = "".join(f"-path {shlex.quote(path)} -prune -o " for path in self.user_mounts)
-                self._shell(f"find {FOLDER} {SHARED} {spared} -type d -exec chmod a+rwx {{}} +")
+                self._shell(f"set -- {shlex.join(self.spared)}; {_OPEN_FOLDERS}")
         if self.id:
             remove_container(self.api, self.id)
         os.close(self.alive)
         os.close(self.commands)
+
+
+def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.mode = 0, 0, 0o755
+    return member
 
 
 def _bind(source: Path, destination: str, writable: bool) -> Bind:

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bisect_rocm.errors import Transient
 from bisect_rocm.images.images import Image, Images
 from bisect_rocm.machine.gpus import Gpu
 from bisect_rocm.options.validate import Mount
 from bisect_rocm.processes.local import Exit
+from bisect_rocm.progress import Progress
 from bisect_rocm.runners.desktop import Desktop
 
 # Where a container sees the folders of a Place.
@@ -114,6 +116,7 @@ class Runner(ABC):
     name: str
     # The images that it can run. Without them it runs every tree on the host.
     images: Images | None = None
+    _tried = False
 
     @abstractmethod
     def open(self, place: Place) -> Session: ...
@@ -121,6 +124,22 @@ class Runner(ABC):
     @abstractmethod
     def clear(self) -> None:
         """Remove whatever this hunt has running, in this process or a killed one. Never raises."""
+
+    def try_out(self) -> None:
+        """Start a container that needs no download, with the mounts and the GPUs of a real one.
+
+        Raises MachineError with the fix if real ones would fail, and Transient if the trial showed nothing.
+        """
+        return
+
+    def try_once(self, progress: Progress) -> None:
+        """Call `try_out` the first time, and go on if it shows nothing."""
+        if not self._tried:
+            try:
+                self.try_out()
+            except Transient as error:
+                progress.warn(f"A trial container did not start, so real ones may not either. {error}")
+            self._tried = True
 
     def survey(self, known: dict[str, Any]) -> tuple[Sequence[Gpu], dict[str, Any]] | None:
         """Return the GPUs and the `describe` of the machine that runs commands; None if it is this one.

@@ -68,7 +68,11 @@ def pulsing(file: Path, interval: float) -> Iterator[None]:
 
 def outside_any_job(env: dict[str, str]) -> dict[str, str]:
     """Drop the variables of any job that the hunt itself runs in, as under scrontab."""
-    return {n: v for n, v in env.items() if not re.match(r"SLURM_(?!CONF|JWT)|SRUN_|SBATCH_(WAIT|ARRAY)", n)}
+    return {
+        n: v
+        for n, v in env.items()
+        if not re.match(r"SLURM_(?!CONF|JWT|CLUSTERS$)|SRUN_|SBATCH_(WAIT|ARRAY)", n)
+    }
 
 
 class Queue:
@@ -86,6 +90,10 @@ class Queue:
             if re.fullmatch(r"[\d\s:.-]*", options.slurm_time):  # Slurm reads minutes where we read seconds
                 raise UsageError(f"Give --slurm-time with units, like 90m or 2h, not {options.slurm_time!r}.")
             self.flags.append(f"--time={math.ceil(parse_duration(options.slurm_time, '--slurm-time') / 60)}")
+        if re.search(r",|^all$", clusters := os.environ.get("SLURM_CLUSTERS", "")):
+            raise UsageError(
+                f"SLURM_CLUSTERS is {clusters!r}, but a hunt stays on one cluster. Name only that."
+            )
         for program in ("sbatch", "srun", "squeue", "scancel"):
             if not shutil.which(program):
                 raise MachineError(f"--slurm needs {program}, which is not on PATH. Run it on a login node.")
@@ -125,7 +133,9 @@ class Queue:
         done = _call(["squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%T|%L|%r"])
         if done.returncode and "Invalid job id" not in done.stderr:
             return "UNKNOWN", 0, _complaint(done)
-        state, left, reason = (done.stdout.strip() or "ENDED||").split("|", 2)
+        # With SLURM_CLUSTERS, a line that names the cluster may come first.
+        rows = [line.strip() for line in done.stdout.splitlines() if "|" in line]
+        state, left, reason = (rows[0] if rows else "ENDED||").split("|", 2)
         return state, _seconds(left), reason
 
     def cancel(self) -> None:

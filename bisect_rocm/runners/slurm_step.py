@@ -53,7 +53,7 @@ def main(folder: Path) -> None:
 
 
 def _own_gpus() -> list[Gpu]:
-    gpus = choose_gpus("all")
+    gpus = choose_gpus("all", env={})
     chosen = next(filter(None, map(os.environ.get, GPU_CHOICES)), "")
     # Where a cgroup hides the other GPUs, the list has the job's alone already.
     gpus = [gpu for gpu in gpus if str(gpu.index) in re.split(r"\s*,\s*", chosen)] or gpus

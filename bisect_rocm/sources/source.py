@@ -63,6 +63,8 @@ class SourceContext:
     images: Callable[[], Images] = no_images
     # The digest of each image and package that has run already. A resumed hunt must not take another.
     digests: Mapping[str, str] = field(default_factory=dict)
+    # Whether a tree must have even the files that no run of this hunt can read, since the user keeps it.
+    whole_trees: bool = False
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,14 @@ class Source(ABC):
     def environment(self, release: Release) -> str:
         """Give the folder of the Python environment that the release is, if it is one."""
         return ""
+
+    def image_keys(self, release: Release) -> list[str]:
+        """List the store's keys for the release's own image, if that has been pulled."""
+        return []
+
+    def copy_size(self, release: Release) -> int:
+        """Measure what `contents` has yet to copy out of an image that is here. It downloads nothing."""
+        return 0
 
     def forget(self, release: Release) -> list[str]:
         """Let go of the release's own image, and return the store's keys that hold it."""

@@ -8,12 +8,14 @@ import hashlib
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from bisect_rocm.errors import MachineError
+from bisect_rocm.quantities import show_size
 from bisect_rocm.store.manifest import Entry
 
 PIECE = 1 << 20
@@ -40,7 +42,7 @@ def mtime_of(entry: Entry) -> int:
 
 def stamp(path: str | Path, entry: Entry) -> None:
     os.chmod(path, mode_of(entry))
-    os.utime(path, (mtime_of(entry), mtime_of(entry)))
+    os.utime(path, (time.time(), mtime_of(entry)))  # a cluster purges what seems long unread
 
 
 def is_stamped(status: os.stat_result, entry: Entry) -> bool:
@@ -69,13 +71,28 @@ def writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
+def require_room(folder: Path, size: int, purpose: str = "This", *, is_cache: bool = True) -> None:
+    """Stop unless the disk of `folder` has this many bytes free."""
+    if size > (free := shutil.disk_usage(folder).free):
+        move = "move the cache with BISECT_ROCM_CACHE" if is_cache else "run `docker system prune`"
+        raise MachineError(
+            f"{purpose} needs about {show_size(size)} of disk, and {folder} has {show_size(free)} free. "
+            f"Free some with `bisect-rocm cache --prune`, set --disk-limit, or {move}."
+        )
+
+
 def flock(path: str | Path, how: int) -> int:
     """Return a descriptor that holds the lock until it is closed. filelock has no shared locks."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, how)
-    except BaseException:
+    except BaseException as error:
         os.close(descriptor)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise MachineError(
+                f"The filesystem of {os.path.dirname(path)} has no file locks. Set BISECT_ROCM_CACHE to a "
+                "folder on another one, or have it mounted with the option flock or localflock."
+            ) from error
         raise
     return descriptor
 

@@ -18,6 +18,10 @@ class Entry(NamedTuple):
 
 Manifest = dict[str, Entry]
 
+# Takes the place of a file that was not worth copying, so that its name is still listed.
+LEFT_OUT_TEXT = b"bisect-rocm left this file out of its copy of an image.\n"
+LEFT_OUT = Entry(hashlib.sha256(LEFT_OUT_TEXT).hexdigest(), len(LEFT_OUT_TEXT))
+
 
 def digest_of(*facts: object) -> str:
     """Make a short key of facts that JSON can hold. Among a million, two collide once in 4e7 tries."""

@@ -50,10 +50,10 @@ def drop(store: Store, keys: Iterable[str]) -> int:
         return _collect(store, held)
 
 
-def prune(store: Store, keep: int, remove_image: Callable[[str], bool]) -> int:
+def prune(store: Store, keep: int, remove_image: Callable[[str], bool], spare: Collection[str] = ()) -> int:
     """Drop the least recently used until `keep` bytes are left. Returns the bytes freed.
 
-    What a running command uses stays, and so does an image that `remove_image` can't remove.
+    What another command uses stays, and so do the keys in `spare` and images that `remove_image` refuses.
     """
     freed = drop(store, ())
     with store.frozen() as held:
@@ -65,7 +65,8 @@ def prune(store: Store, keep: int, remove_image: Callable[[str], bool]) -> int:
     for item, names in items:
         if keep and left <= keep:
             break
-        if record_name(item.key) in held or (item.image and not remove_image(item.image)):
+        in_use = item.key in spare or record_name(item.key) in held
+        if in_use or (item.image and not remove_image(item.image)):
             continue
         leaving.append(item.key)
         users.subtract(names.keys())

@@ -18,7 +18,7 @@ import zstandard
 from bisect_rocm import limits
 from bisect_rocm.errors import Transient, Unavailable
 from bisect_rocm.store.files import PIECE, Readable
-from bisect_rocm.store.manifest import Entry, Manifest
+from bisect_rocm.store.manifest import LEFT_OUT, LEFT_OUT_TEXT, Entry, Manifest
 from bisect_rocm.store.merge import overlay
 from bisect_rocm.store.store import Store, entry_of
 
@@ -46,15 +46,20 @@ def below_prefix(path: str) -> str | None:
     return path[len(prefix) + 1 :] if prefix else None
 
 
-def unpack_tar(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
-    """Store a tar's files where `relocate` puts them. Save the result only once any checksum matches."""
+def unpack_tar(
+    store: Store, stream: Readable, relocate: Relocate, leave_out: Callable[[str], bool] = lambda _: False
+) -> Manifest:
+    """Store a tar's files where `relocate` puts them. Save the result only once any checksum matches.
+
+    A file at a path that `leave_out` accepts becomes LEFT_OUT, and so do the hard links to it.
+    """
     try:
-        return overlay([_unpack(store, stream, relocate)])
+        return overlay([_unpack(store, stream, relocate, leave_out)])
     except (tarfile.TarError, ValueError, IndexError, OverflowError, RecursionError) as error:
         raise BadArchive(f"The archive is damaged: {error}.") from error
 
 
-def _unpack(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
+def _unpack(store: Store, stream: Readable, relocate: Relocate, leave_out: Callable[[str], bool]) -> Manifest:
     files: Manifest = {}
     by_name: dict[str, Entry] = {}
     small: dict[Entry, bytes] = {}
@@ -69,10 +74,12 @@ def _unpack(store: Store, stream: Readable, relocate: Relocate) -> Manifest:
             entry = by_name.get(checked_path(member.linkname))
             if entry is None:
                 raise BadArchive(f"{name!r} in the archive is a hard link to something outside ROCm.")
+        elif content is not None and leave_out(path):
+            entry, small[LEFT_OUT] = LEFT_OUT, LEFT_OUT_TEXT
         elif isinstance(content, bytes):
             entry = entry_of(content, bool(member.mode & 0o111))
             small[entry] = content
-            if len(small) == _BATCH:
+            if len(small) >= _BATCH:
                 store.add_small(small)
                 small.clear()
         elif content:

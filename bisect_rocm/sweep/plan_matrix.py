@@ -12,7 +12,7 @@ from bisect_rocm.journal.journal import Journal, has_begun
 from bisect_rocm.journal.records import Began, Release
 from bisect_rocm.lab.freezes import account_for_freezes
 from bisect_rocm.lab.open_resources import drafted, open_resources
-from bisect_rocm.machine.gpus import choose_gpus, list_gpus
+from bisect_rocm.machine.gpus import choose_gpus
 from bisect_rocm.parallel import parallel
 from bisect_rocm.progress import Progress
 from bisect_rocm.reproducer import snapshot
@@ -61,7 +61,9 @@ def _on_their_gpus(entries: Sequence[SweepEntry], jobs: int, progress: Progress)
         first = choose_gpus(None)[0]
     except MachineError:
         return list(entries)  # each of them reports it
-    cards = [str(gpu.index) for gpu in list_gpus() if (gpu.name, gpu.gfx) == (first.name, first.gfx)][:jobs]
+    cards = [str(gpu.index) for gpu in choose_gpus("all") if (gpu.name, gpu.gfx) == (first.name, first.gfx)][
+        :jobs
+    ]
     if len(cards) < min(jobs, len(free)):
         progress.warn(f"--jobs {jobs}: this machine has {len(cards)} of {first.name}, and each runs one job.")
     chosen = {entry.name: cards[number % len(cards)] for number, entry in enumerate(free)}

@@ -63,7 +63,8 @@ def checking_lab(hunt: Journal, staging: Path, progress: Progress) -> Iterator[C
             record = replace(record, log=log, artifacts=artifacts)
         journal.append(record)
     journal.relocate(hunt.plan.values())
-    with reopen_resources(journal, progress, hunt_id=f"{began.id[:8]}{staging.name[-8:]}") as resources:
+    hunt_id = f"{began.id[:8]}{staging.name[-8:]}"
+    with reopen_resources(journal, progress, hunt_id=hunt_id, whole_trees=True) as resources:
         journal.folder = resources.scratch / "hunt"
         journal.folder.mkdir()
         (journal.folder / REPRODUCER).symlink_to(home / REPRODUCER)

@@ -75,6 +75,48 @@ def test_choice(machine, spec, indexes):
     assert [gpu.index for gpu in choose_gpus(spec)] == indexes
 
 
+@pytest.mark.parametrize(
+    ("variables", "spec", "indexes"),
+    [
+        ("ROCR=2", None, [2]),
+        ("ROCR=3,1", None, [1, 3]),
+        ("ROCR=2,3", "all", [2, 3]),
+        ("ROCR=2", "0", [0]),
+        ("HIP=3", None, [3]),
+        ("CUDA=2 HIP=", None, [2]),
+        ("ROCR=3,2 HIP=1", None, [2]),
+        ("ROCR=2 CUDA=2", None, [2]),  # as Slurm sets them
+        ("ROCR=GPU-00000000000000FF", None, [1]),
+        ("ROCR=4", None, None),
+        ("ROCR=", None, None),
+        ("HIP=-1", "all", None),
+        ("ROCR=2 HIP=1", None, None),
+        ("ROCR=4", "1", [1]),
+    ],
+)
+def test_the_shells_choice_is_the_default(machine, variables, spec, indexes):
+    file = machine(*["gfx90a"] * 4) / NODES / "2/properties"
+    file.write_text(file.read_text() + "\nunique_id 255\n")
+    env = {
+        f"{name}_VISIBLE_DEVICES": value for name, value in (each.split("=") for each in variables.split())
+    }
+    if indexes:
+        assert [gpu.index for gpu in choose_gpus(spec, env)] == indexes
+    else:
+        with pytest.raises(UsageError, match=r"_VISIBLE_DEVICES is .* --gpu"):
+            choose_gpus(spec, env)
+
+
+def test_a_hunt_runs_on_the_gpu_that_the_shell_chose(machine, cli, story_repository):
+    (cli.cwd / "look.sh").write_text("echo on $ROCR_VISIBLE_DEVICES")
+    env = {"BISECT_ROCM_SYSROOT": machine(*["gfx803"] * 3), "ROCR_VISIBLE_DEVICES": "2", "STANDIN_GPU": "1"}
+    hunt = ["run", "look.sh", "--good", "3.8", "--bad", "3.9", "--runner", "host", *story_repository.flags]
+    result = cli(*hunt, "--max-runs", "2", "--out", "hunt", env=env)
+    assert {log.read_text() for log in result.out.glob("logs/000*.log")} == {"on 2\n"}
+    assert "Using GPU 2" in result.stderr
+    assert "someone else's" in cli(*hunt, "--gpu", "0", "--dry-run", env=env).stderr
+
+
 def test_an_integrated_gpu_is_the_default_when_there_is_no_other(machine):
     machine("gfx1151")
     assert [gpu.gfx for gpu in choose_gpus(None)] == ["gfx1151"]

@@ -1,9 +1,11 @@
 import errno
+import fcntl
 import io
 import json
 import os
 import random
 import resource
+import socket
 import subprocess
 import sys
 import tarfile
@@ -14,6 +16,7 @@ import pytest
 
 from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.parallel import parallel
+from bisect_rocm.store import lease
 from bisect_rocm.store.prune import drop, prune, usage
 from bisect_rocm.store.store import Store
 from tests.store.helpers import shown, stored
@@ -112,6 +115,40 @@ def test_a_full_disk_names_the_fix(store, monkeypatch, code):
     monkeypatch.setattr(os, "write", full)
     with pytest.raises(MachineError, match=r"No space.*cache --prune"):
         stored(store, {"x": b"1"})
+
+
+def test_where_locks_are_local_another_nodes_command_lives_while_its_pulse_does(store, monkeypatch):
+    monkeypatch.setattr(lease, "_BEAT", 0.01)
+    save(store, "used", {"x": b"1"})
+    with store.scratch() as folder:
+        pulse = folder.parent / "host"
+        os.utime(pulse, (0, 0))
+        for _ in range(3000):
+            if pulse.stat().st_mtime:
+                break
+            time.sleep(0.01)
+        monkeypatch.setattr(fcntl, "flock", lambda *_: None)
+        monkeypatch.setattr(socket, "gethostname", lambda: "another-node")
+        prune(Store(store.root), 0, lambda _: False)
+        assert folder.exists() and keys(store) == ["used"]
+        tomorrow = time.time() + 86400
+        monkeypatch.setattr(time, "time", lambda: tomorrow)
+        prune(Store(store.root), 0, lambda _: False)
+        assert not folder.exists() and keys(store) == []
+
+
+def test_a_filesystem_without_locks_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(MachineError, match=r"has no file locks.*BISECT_ROCM_CACHE"):
+        Store(tmp_path)
+
+
+def test_a_new_file_does_not_look_long_unread(store):
+    began = time.time()
+    assert store.path(store.add_stream(io.BytesIO(b"new"))).stat().st_atime > began - 2
 
 
 def test_a_write_that_fails_midway_leaves_nothing(store):

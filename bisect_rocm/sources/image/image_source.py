@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property
 
 from bisect_rocm.components.split_tree import TreeContents
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
@@ -21,9 +21,10 @@ from bisect_rocm.net.refusals import Refused
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
 from bisect_rocm.sources.gpu_families import covers
-from bisect_rocm.sources.image.image_contents import image_contents
+from bisect_rocm.sources.image.image_contents import ImageFiles
 from bisect_rocm.sources.image.tag_choice import choose_tags
 from bisect_rocm.sources.image.tags import Tag, parse_tag
+from bisect_rocm.sources.image.unneeded_files import Unneeded
 from bisect_rocm.sources.named_releases import is_path
 from bisect_rocm.sources.source import Delivery, Source, SourceContext
 from bisect_rocm.versions.known_releases import KNOWN
@@ -52,6 +53,7 @@ class ImageSource(Source):
         self._framework = framework
         self._digests = dict(context.digests)
         self._pulled: dict[str, Image] = {}
+        self._files: dict[str, ImageFiles] = {}
         self._sizes: dict[tuple[str, ...], dict[str, Size]] = {}
         self._measuring = threading.Lock()
         self._given = options.image
@@ -93,11 +95,26 @@ class ImageSource(Source):
         return [replace(release, location=self._location(release.location)) for release in super().given()]
 
     def contents(self, release: Release) -> TreeContents:
-        image = self.image(release)
-        if not image.prefix:
+        if not (image := self.image(release)).prefix:
             raise Unavailable(f"{image.reference} has no ROCm under /opt, so its components can't be read.")
-        key, read = f"image-files:{image.digest or image.id}", partial(self.context.images().read, image)
-        return image_contents(self.context.store, key, image.prefix, read)
+        return self.files(release).rocm()
+
+    def files(self, release: Release) -> ImageFiles:
+        """Give the reader of a release's image, which leaves out what this hunt's runs can't need."""
+        context, image = self.context, self.image(release)
+        if image.id not in self._files:
+            builds = not context.framework or bool(context.options.build or context.options.setup)
+            unneeded = Unneeded() if context.whole_trees else Unneeded.on(context.gfx, builds=builds)
+            self._files[image.id] = ImageFiles(context.store, context.images(), image, unneeded)
+        return self._files[image.id]
+
+    def copy_size(self, release: Release) -> int:
+        reference, local = release.location, self._here.get(in_full(release.location))
+        if reference not in self._pulled and not (local and (local.users_own or reference in self._digests)):
+            return 0
+        files = self.files(release)
+        is_done = not files.image.prefix or self.context.store.meta(files.key) is not None
+        return 0 if is_done else files.size(files.image.prefix)
 
     def fingerprint(self, release: Release) -> str:
         """Give the digest of the user's own image of that name, or else ask the registry."""
@@ -150,9 +167,14 @@ class ImageSource(Source):
             self._pulled[reference] = self.context.images().pull(reference, digest)
         return self._pulled[reference]
 
+    def image_keys(self, release: Release) -> list[str]:
+        return [f"image:{image.id}"] if (image := self._pulled.get(release.location)) else []
+
     def forget(self, release: Release) -> list[str]:
-        image = self._pulled.pop(release.location, None)
-        return [f"image:{image.id}"] if image else []
+        keys = self.image_keys(release)
+        self._pulled.pop(release.location, None)
+        vars(self).pop("_here", None)  # the image may go now
+        return keys
 
     def locate(self, text: str) -> Release | None:
         if is_path(text) or ":" not in text:
@@ -163,7 +185,7 @@ class ImageSource(Source):
     def inspect(self, release: Release) -> TreeContents:
         if not self.image(release).prefix:
             raise UsageError(f"The image {release.version} has no ROCm under /opt. Name one that has.")
-        return self.contents(release)
+        return replace(self.files(release), unneeded=Unneeded()).rocm()
 
     def _is_users(self, release: Release) -> bool:
         """Say whether the user named this very image, which was then not chosen from a registry's tags."""
