@@ -24,6 +24,8 @@ def truth(history):
         parts.append(f"{stray.rate:.1%} strays of {stray.symptom.mark or stray.symptom.outcome}")
     if outage := history.outage:
         parts.append(f"outage {outage.after} runs after the ends, for {outage.runs or 'all'} runs")
+    if history.download:
+        parts.append(f"{history.download / 1e9:.1f} GB a release" + ", also in parts" * history.in_parts)
     return "; ".join(parts)
 
 

@@ -55,7 +55,15 @@ def generate(seed, number):
         while not _is_fair(history := _with_obstacles(rng, _with_bugs(rng, bare, bugs), blocked)):
             pass
         history = _with_accidents(rng, history)
-    return _with_builds(rng, _with_noise(rng, history))
+    return _with_downloads(rng, _with_builds(rng, _with_noise(rng, history)))
+
+
+def _with_downloads(rng, history):
+    """Make half of the hunts download their releases, which are between a few packages and a large image."""
+    if rng.random() < 0.5:
+        return history
+    size = math.exp(rng.uniform(math.log(3e8), math.log(3e10)))
+    return replace(history, download=round(size), in_parts=rng.random() < 0.5)
 
 
 def _program(rng):

@@ -77,6 +77,9 @@ class History:
     new_symbol: tuple[str, int] | None = None
     stray: Bug | None = None
     outage: Outage | None = None
+    # The bytes of each release that is not at hand, and whether its components can be had singly too.
+    download: int = 0
+    in_parts: bool = False
 
     @property
     def bad(self):

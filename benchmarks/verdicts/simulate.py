@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,12 +13,16 @@ from benchmarks.verdicts.programs import metric_pattern, play
 from bisect_rocm.hunt.run_hunt import resume_hunt
 from bisect_rocm.processes.local import Exit
 from bisect_rocm.progress import Progress
+from bisect_rocm.quantities import Size
 from bisect_rocm.runners.host import HostSession
+from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.folder.folder_source import FolderSource
+from bisect_rocm.stacks.download_costs import DownloadCosts
 
 SCRIPT = "simulated-program.sh"
 MOST_RUNS = 3000
 MOST_RESUMES = 3
+BYTES_A_SECOND = 12.5e6
 
 
 class World:
@@ -28,10 +33,25 @@ class World:
         self.clock, self.runs, self.resumes = 1000.0, 0, 0
         self.outage = history.outage
         self._ends_to_run = [{name: row[end] for name, row in history.builds.items()} for end in (0, -1)]
-        self._runs_since_ends = 0
+        (self._good_end, self._bad_end), self._runs_since_ends = self._ends_to_run, 0
+        self.downloaded = set()
 
     def wait(self, seconds):
         self.clock += seconds
+
+    def missing(self, releases):
+        """Stand in for the source's estimate. A single component costs nothing."""
+        whole = {each.version for each in releases if "in_parts" not in each.details}
+        return Size(self.history.download * len(whole - self.downloaded))
+
+    def in_parts(self, plan, _):
+        usable = (each for each in plan if self.history.in_parts and not each.untestable)
+        return [replace(each, details={**each.details, "in_parts": "yes"}) for each in usable]
+
+    def download(self, costs, release, size, _, timed=DownloadCosts.timed):
+        self.downloaded.add(release)
+        self.wait(seconds := size.download / BYTES_A_SECOND)
+        timed(costs, release, size, seconds)
 
     def execute(self, session, script, log, timeout, until):
         """Stand in for the host session. Every command but the reproducer succeeds without a word."""
@@ -44,6 +64,9 @@ class World:
         program = self.history.program
         stack = {name: int(Path(session.rocm, file).read_text().split()[-1]) for name, file in FILES.items()}
         ending = play(self.history, stack, session.rocm, self.rng, self._accident(stack))
+        if ending.code == 0 and stack != self._bad_end:
+            # A run that ends well does for the good end, which a hunt with downloads may never run.
+            self._ends_to_run = [end for end in self._ends_to_run if end != self._good_end]
         with log.open("a") as file:
             file.writelines(f"{line}\n" for line in ending.lines)
         loads = (f"     7:\tcalling init: {session.rocm}/{FILES[name]}\n" for name in program.libraries)
@@ -72,6 +95,9 @@ def hunt(history, folder):
         patch.object(HostSession, "execute", lambda *args: world.execute(*args)),
         # The real machine's package database knows none of these folders, and is slow to read.
         patch.object(FolderSource, "_packages", lambda *_: []),
+        patch.object(FolderSource, "missing", world.missing),
+        patch.object(Catalog, "in_parts", world.in_parts),
+        patch.object(DownloadCosts, "timed", lambda *args: world.download(*args)),
         patch.multiple(time, monotonic=lambda: world.clock, sleep=world.wait),
         patch.dict(os.environ, BISECT_ROCM_CACHE=str(folder / "cache")),
     ):

@@ -23,7 +23,7 @@ class GoodEnd:
 
     def check_gpu(self, lab: RealLab) -> None:
         passed = (s for s, runs in lab.journal.runs.items() if any(r.outcome.name == "pass" for r in runs))
-        if witness := next(passed, None):
+        if witness := next(passed, None) or lab.open_witness():
             lab.require_gpu(witness, str(witness), lab.journal.folder)
 
     def on_gone(self, lab: RealLab, error: ReleaseGone) -> None:

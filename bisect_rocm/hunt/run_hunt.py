@@ -15,6 +15,7 @@ from bisect_rocm.errors import MachineError, UsageError, explained
 from bisect_rocm.hunt.announce import announce_estimate, announce_plan
 from bisect_rocm.hunt.hunt_lab import hunt_lab
 from bisect_rocm.hunt.pipeline import run_stages
+from bisect_rocm.hunt.stand_in import StandIn
 from bisect_rocm.hunt.step_back import SteppingBack
 from bisect_rocm.journal.journal import REPRODUCER, Journal, refuse_to_overwrite
 from bisect_rocm.journal.records import Began, Resumed, Run
@@ -163,9 +164,8 @@ def _pursue(resources: Resources, journal: Journal, answered: Answered, *, resum
             lab.pick_up()
             lab.check_gpu()
         first, *later = STAGES
-        if journal.began.steps_back:
-            first = replace(first, run=lambda *_: SteppingBack(lab).run())
-        run_stages(lab, answered, (first, *later))
+        search = SteppingBack(lab) if journal.began.steps_back else StandIn(lab)
+        run_stages(lab, answered, (replace(first, run=lambda *_: search.run()), *later))
         write_reports(journal)
         lab.close()
         lab.disk.settle()

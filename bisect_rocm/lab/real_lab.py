@@ -105,6 +105,8 @@ class RealLab:
         self._ready_times: list[float] = []
         # The seconds that a run may take while no run of the good side says how long is too long.
         self.first_timeout: float | None = None
+        # Called before each run. It may raise to break off a search.
+        self.before_run: Callable[[], None] = lambda: None
 
     def stack_of(self, release: str) -> Stack:
         """Give a release's stack. One with no image runs on the nearest older image, or else the newer."""
@@ -207,6 +209,10 @@ class RealLab:
         """Stop unless the GPU still works."""
         self._good_side.check_gpu(self)
 
+    def open_witness(self) -> Stack | None:
+        """Name an open stack whose probe has seen the GPU."""
+        return next((stack for stack, steps in self._open.items() if steps.saw_gpu), None)
+
     def require_gpu(self, witness: Stack, name: str, folder: Path) -> None:
         """Probe again on a stack that has seen the GPU, and stop if it no longer does."""
         log = folder / "logs" / "gpu-check.log"
@@ -217,6 +223,7 @@ class RealLab:
             )
 
     def run(self, stack: Stack, stage: StageName, env: Mapping[str, str] | None = None) -> Run | None:
+        self.before_run()
         self._budget.check()
         try:
             retrying()(self._fetch, stack)  # first, so that a power cut in a long download is no freeze
@@ -323,7 +330,7 @@ class RealLab:
         stack, workspace, folder = steps.stack, steps.workspace, self.journal.folder
         log = self._log(stack)
         log.parent.mkdir(exist_ok=True)
-        request = RunRequest(log=log, timeout=self._timeout(), baseline=self._baseline(stack, log), env=env)
+        request = RunRequest(log=log, timeout=self.timeout(), baseline=self._baseline(stack, log), env=env)
         fresh, began = not steps.is_ready, time.monotonic()
         with Watch(() if self.options.slurm else self.resources.gpus) as watch:
             result = steps.run(request)
@@ -363,9 +370,15 @@ class RealLab:
         name = f"{self._number:04}-{re.sub(r'[^A-Za-z0-9.]+', '-', str(stack))[:60]}"
         return self.journal.folder / "logs" / f"{name}.log"
 
-    def _timeout(self) -> float:
-        times = [run.seconds for run in self._good_side.runs(self)]
-        usual = _TIMEOUT_FACTOR * max(times) if times else self.first_timeout or _FIRST_TIMEOUT
+    def timeout(self) -> float:
+        """Give the seconds that the next run may take."""
+        if times := [run.seconds for run in self._good_side.runs(self)]:
+            usual = _TIMEOUT_FACTOR * max(times)
+        elif self.first_timeout is None:
+            usual = _FIRST_TIMEOUT
+        else:
+            patience = max(self.first_timeout, _TIMEOUT_FACTOR * max(self._run_times, default=0))
+            usual = min(patience, _FIRST_TIMEOUT)
         return self.resources.values.timeout or max(_LEAST_TIMEOUT, usual)
 
     def _baseline(self, stack: Stack, log: Path) -> Path | None:

@@ -91,6 +91,10 @@ class StackSteps:
     def is_ready(self) -> bool:
         return self._done == len(self._steps)
 
+    @property
+    def saw_gpu(self) -> bool:
+        return self.is_ready and not self._gpu_unproven
+
     def run(self, request: RunRequest) -> StepResult:
         """Run the reproducer. If a step before it fails, that is the result, and this object is spent."""
         while True:
@@ -335,6 +339,7 @@ class StackSteps:
         if not any(self._files.is_partial(version) for version in (stack.release, stack.donor) if version):
             return None  # nothing is left to fetch, so the log need not be read again
         complaints = complaints_in(log, self.workspace.session.roots)
+        complaints += filter(self._files.was_left_out, self._absent or ())  # it may be read, and never loaded
         if outcome.name != "pass":
             complaints += worth_fetching(self._files, self.workspace.tree, self._absent or ())
         journal, tree = self.workspace.journal, self.workspace.tree

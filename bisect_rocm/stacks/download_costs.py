@@ -14,6 +14,8 @@ from bisect_rocm.stacks.release_files import ReleaseFiles
 
 # Until a download has been timed: 100 Mbit/s, weighted as one second's worth of measurement.
 _GUESSED_SPEED = 12.5e6
+# The bytes from which it pays to look for a way around a download.
+DEAR = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,10 @@ class DownloadCosts:
         files.watch(self._forget_packages)
 
     def seconds(self, release: str) -> float:
-        return self.missing(release).download * self._seconds / self._bytes
+        return self.seconds_for(self.missing(release).download)
+
+    def seconds_for(self, download: float) -> float:
+        return download * self._seconds / self._bytes
 
     def timed(self, release: str, size: Size, seconds: float) -> None:
         """Note that a release has been fetched, and how long that took."""

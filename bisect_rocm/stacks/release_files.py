@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -12,7 +12,7 @@ from bisect_rocm.components.compare import Fetched, Side, aligned
 from bisect_rocm.components.contents import Contents
 from bisect_rocm.errors import ReleaseGone, Unavailable
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.records import Widened
+from bisect_rocm.journal.records import Lent, Release, Run, Widened
 from bisect_rocm.sources.source import Needs, Source
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store.elf import needed_libraries, stem
@@ -31,6 +31,7 @@ class ReleaseFiles:
         self._resources, self._journal = resources, journal
         self._asked = {*journal.began.reproducer.mentions, *(_PROBED if resources.gpus else ())}
         self._full: set[str] = set()
+        self._unused: set[str] = set()  # the stems of the libraries that were wanted only on a guess
         # Whether trees must be copies, because the reproducer was seen to write to one.
         self.private = False
         self._contents: dict[str, Contents] = {}
@@ -56,6 +57,8 @@ class ReleaseFiles:
 
     def wanted(self, release: str) -> set[str]:
         components = self.contents(release).components
+        if release in self._journal.lenders:
+            return self._lent(release) & components.keys()
         if not self.source(release).on_demand or release in self._full:
             return set(components)
         traced = {found for name in self._asked if (found := providers.provider(name, components))}
@@ -64,8 +67,7 @@ class ReleaseFiles:
 
     def is_partial(self, release: str) -> bool:
         """Say whether the release has components that its tree lacks."""
-        on_demand = self.source(release).on_demand
-        return on_demand and len(self.wanted(release)) < len(self.contents(release).components)
+        return self._grows(release) and len(self.wanted(release)) < len(self.contents(release).components)
 
     def with_full_set(self) -> frozenset[str]:
         """Name the releases that were given all their packages, needed or not."""
@@ -75,6 +77,34 @@ class ReleaseFiles:
         """Want more packages from here on."""
         self._journal.append(record)
         self._apply(record)
+
+    def keep_to(self, runs: Sequence[Run]) -> None:
+        """Stop wanting the libraries that the reproducer's text names and that none of these runs loaded.
+
+        This is done once. A release that turns out to need one of them asks for it, as for any other.
+        """
+        began, loaded = self._journal.began, {stem(path) for run in runs for path in run.loaded}
+        # A build links libraries that it never loads, and may go on without a word if one is missing.
+        if self._unused or not loaded or began.reproducer.build or began.options.setup:
+            return
+        if not any(self._grows(each.version) for each in began.plan if not each.untestable):
+            return
+        kept = loaded.union(map(stem, _PROBED))
+        unused = {name for name in self._asked if ".so" in name and stem(name) not in kept}
+        if any(map(providers.is_rocm_library, unused.intersection(began.reproducer.mentions))):
+            self.widen(Widened(unused=tuple(sorted(unused))))
+
+    def was_left_out(self, path: str) -> bool:
+        """Say whether this is a library that the ends had, and that later releases go without."""
+        return ".so" in path and stem(path) in self._unused.difference(map(stem, self._asked))
+
+    def lend(self, release: Release, components: Collection[str]) -> str:
+        """Want these components of a release and no others, and give its name as the donor of a mix."""
+        name = f"{release.version}-packages"
+        if more := set(components) - self._lent(name):
+            self._journal.append(Lent(name=name, release=release, components=tuple(sorted(more))))
+            self._complete.discard(name)
+        return name
 
     def fetch(self, release: str) -> Side:
         """Fetch the wanted components, and those that the libraries asked for link against."""
@@ -86,7 +116,7 @@ class ReleaseFiles:
                 with about(release):
                     fetched.update(contents.fetch(absent))
             # Each round here saves a run that would stop at the next missing library.
-            linked = self._linked(fetched) if self.source(release).on_demand else set()
+            linked = self._linked(fetched) if self._grows(release) else set()
             if more := {n for n in linked - self._asked if providers.provider(n, contents.components)}:
                 self.widen(Widened(asked=tuple(sorted(more))))
             else:
@@ -125,8 +155,16 @@ class ReleaseFiles:
         for release in list(self._contents):
             self.forget(release)
 
+    def _lent(self, name: str) -> set[str]:
+        return {each for lent in self._journal.all(Lent) if lent.name == name for each in lent.components}
+
+    def _grows(self, release: str) -> bool:
+        """Say whether a release gets more components as runs ask for them."""
+        return self.source(release).on_demand and release not in self._journal.lenders
+
     def _apply(self, record: Widened) -> None:
-        self._asked.update(record.asked)
+        self._asked = self._asked.difference(record.unused).union(record.asked)
+        self._unused.update(map(stem, record.unused))
         self._full.update(record.full)
         self._outdate()
 

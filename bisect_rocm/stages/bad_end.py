@@ -27,7 +27,7 @@ from bisect_rocm.verdicts.failures import shown_by, without
 from bisect_rocm.verdicts.judge import STEP_SHARE, Judge
 
 # Beside one failure of the bad end it takes 13 passes to show a cure, and beside three it takes 5.
-_FAILURES_AT_THE_END = 3
+FAILURES_AT_THE_END = 3
 
 
 def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
@@ -231,7 +231,7 @@ class _Check:
         while not lab.settings.deterministic:
             seen = tally(lab, judge, self.end)
             if (
-                seen.failures >= _FAILURES_AT_THE_END
+                seen.failures >= FAILURES_AT_THE_END
                 or seen.untestable
                 or seen.runs >= lab.settings.passes_to_clear
             ):

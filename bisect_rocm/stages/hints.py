@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from bisect_rocm.components import providers
 from bisect_rocm.journal.records import Run
@@ -12,9 +12,8 @@ from bisect_rocm.store.elf import stem
 from bisect_rocm.verdicts.judge import Judge
 
 
-def named_by_failure(runs: Iterable[Run], judge: Judge, components: providers.Components) -> set[str]:
+def named_by_failure(failing: Sequence[Run], components: providers.Components) -> set[str]:
     """Name the components of the loaded libraries that the failure speaks of, as `rocBLAS error` does."""
-    failing = [run for run in runs if judge.verdict(run)]
     words = {word for run in failing for word in re.findall(r"[a-z0-9]+", run.outcome.line.lower())}
     loaded = {path for run in failing for path in run.loaded if ".so" in path}
     named = (path for path in loaded if words & {stem(path).lower(), stem(path).lower().removeprefix("lib")})

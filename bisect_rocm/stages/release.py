@@ -132,6 +132,9 @@ class _ReleaseSearch:
 
     def _search(self) -> Finding:
         self._run_both_ends()
+        good, bad = map(self.lab.runs, self.ends)
+        if any(run.went_to_the_end for run in good):  # or it may not have come to load all that it needs
+            self.lab.packages.keep_to([*good, *bad])
         while True:
             for calibration in calibrations(self.lab, self.line[0], self.line[-1], "release"):
                 self._learnt = calibration.judge

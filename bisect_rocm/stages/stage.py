@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,6 +26,9 @@ class Packages(Protocol):
 
     def widen(self, record: Widened) -> None:
         """Want more packages from here on."""
+
+    def keep_to(self, runs: Sequence[Run]) -> None:
+        """Stop wanting the libraries that were fetched on a guess, and that none of these runs loaded."""
 
 
 class Lab(Evidence, Protocol):

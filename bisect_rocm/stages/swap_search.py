@@ -155,7 +155,8 @@ class _SwapSearch:
     def _narrow(self, blame: Blame, lost: Iterable[str]) -> Blame:
         groups, settings = list(self.groups.members), self.lab.settings
         in_use = self.groups.in_use(builds=bool(self.lab.journal.began.reproducer.build))
-        named = named_by_failure(self.lab.runs(self.bad), self.judge, self.groups.bad.contents.components)
+        failing = [run for run in self.lab.runs(self.bad) if self.judge.verdict(run)]
+        named = named_by_failure(failing, self.groups.bad.contents.components)
         hints = (lost, cured_by(self.lab, self.judge), named, in_use)
         likely = next(filter(None, map(self.groups.groups_with, hints)), set[str]())
         tried = {frozenset(), self.everything}
