@@ -11,6 +11,7 @@ import typer
 
 from bisect_rocm.cli.cache import cache
 from bisect_rocm.cli.classify import classify
+from bisect_rocm.cli.commits import commits
 from bisect_rocm.cli.demo import demo
 from bisect_rocm.cli.diff import diff
 from bisect_rocm.cli.doctor import doctor
@@ -36,7 +37,7 @@ Exit codes: 0 found, 1 not found, 2 bad usage or input, 3 the machine or network
 
 # Plain help spares the import of rich, which would double the time to start.
 app = typer.Typer(help=_HELP, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-_OF_A_HUNT = (run, resume, workaround, report, shell)
+_OF_A_HUNT = (run, resume, workaround, commits, report, shell)
 for _command in (*_OF_A_HUNT, sweep, releases, classify, targets, diff, doctor, cache, demo):
     app.command(cls=GroupedHelp if _command is run else None)(_command)
 

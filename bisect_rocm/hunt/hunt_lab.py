@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect_rocm.commits.commit_lab import CommitLab
 from bisect_rocm.errors import MachineError, ReleaseGone
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Gone, Run
@@ -44,5 +45,5 @@ def hunt_lab(resources: Resources, journal: Journal) -> RealLab:
     def show_table() -> None:
         resources.progress.table(release_table(journal, judge.so_far(lab)))
 
-    lab = RealLab(resources, journal, judge, GoodEnd(), show_table)
+    lab = (CommitLab if journal.descent else RealLab)(resources, journal, judge, GoodEnd(), show_table)
     return lab

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bisect_rocm.errors import UsageError
+from bisect_rocm.journal.descent import CommitFinding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 
@@ -203,6 +204,7 @@ class Finding:
     bad_stack: Stack | None = None
     blame: Blame | None = None
     cure: Cure | None = None
+    commits: CommitFinding | None = None
     # Outside ROCm's tree: the OS, Python, Python packages and the distribution's packages.
     also_changed: tuple[Change, ...] = ()
     # ROCm libraries that ran from pip wheels or the reproducer's folder, with checksums; equal ones too.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from bisect_rocm.errors import UsageError
+from bisect_rocm.journal.descent import Descended
 from bisect_rocm.journal.log import Log, LogFormat
 from bisect_rocm.journal.records import (
     FORMAT,
@@ -61,6 +62,9 @@ class Journal:
         self.conclusions: list[Concluded] = []
         # The first record, with what later ones have changed of it.
         self.began: Began
+        # The commits in question, once the `commits` command has been given.
+        self.descent: Descended | None = None
+        self._series = ""
         self._log = Log[Record](folder / NAME, _FORMAT)
         self._known: set[str] = set()
 
@@ -146,6 +150,8 @@ class Journal:
             self.conclusions = [each for each in self.conclusions if each.stage not in record.reopens]
         elif isinstance(record, Concluded):
             self.conclusions.append(record)
+        elif isinstance(record, Descended):
+            self._descend(record)
         elif isinstance(record, Added):
             self.plan[record.release.version] = record.release
         elif isinstance(record, Run) and record.stage != "trace":
@@ -156,6 +162,20 @@ class Journal:
             numbers = range(record.first, record.last + 1)
             kept = {s: [run for run in runs if run.number not in numbers] for s, runs in self.runs.items()}
             self.runs = {stack: runs for stack, runs in kept.items() if runs}
+
+    def _descend(self, record: Descended) -> None:
+        """Drop what was found of other commits. With a build, the hunt has one more stage to go."""
+        self.descent, reopened = record, ("commit", "hunt") if record.build else ("commit",)
+        standing = (each for each in self.conclusions if each.stage not in reopened)
+        self.conclusions = [replace(each, finding=replace(each.finding, commits=None)) for each in standing]
+        if record.build:
+            # A commit that could not be tested gets another try, since a download may have failed.
+            same, self._series = record.series == self._series, record.series
+            self.runs = {
+                stack: runs
+                for stack, runs in self.runs.items()
+                if not stack.commit or (same and runs[-1].step == "run")
+            }
 
     def _load(self) -> None:
         if (self.folder / NAME).is_file():

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from bisect_rocm.journal.descent import Descended
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.options import Options
@@ -14,7 +15,7 @@ from bisect_rocm.versions.version import Version
 
 FORMAT = 1
 
-StageName = Literal["release", "component", "transition", "trace", "latest"]
+StageName = Literal["release", "component", "transition", "trace", "latest", "commit"]
 # What is done on a stack, in this order.
 StepName = Literal["prepare", "setup", "probe", "build", "run"]
 
@@ -334,8 +335,8 @@ class Resumed:
     def reopens(self) -> set[str]:
         """The stages whose findings no longer stand. Each finding holds those of the stages before it."""
         if self.components:
-            return {"component", "transition", "trace", "latest", "hunt"}
-        return {"latest", "hunt"} if self.check_latest else {"hunt"}
+            return {"component", "transition", "trace", "latest", "commit", "hunt"}
+        return {"latest", "commit", "hunt"} if self.check_latest else {"hunt"}
 
     def amend(self, options: Options) -> Options:
         if self.has_budget:
@@ -364,5 +365,6 @@ Record = (
     | Froze
     | Run
     | Discarded
+    | Descended
     | Concluded
 )

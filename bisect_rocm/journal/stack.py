@@ -10,6 +10,10 @@ from hashlib import sha256
 _MOST_NAMED = 5
 
 
+def short_hash(commit: str) -> str:
+    return commit[:12]
+
+
 @dataclass(frozen=True)
 class Stack:
     """A whole release, or a mix if `donor` is set. Releases are named by their ids."""
@@ -22,12 +26,14 @@ class Stack:
     swapped: tuple[str, ...] = ()
     # Where the reproducer is built, when that is not where it runs.
     built_on: Stack | None = None
+    # The commit whose build is laid over the tree.
+    commit: str = ""
     # The same mix as seen from the donor, if that has the shorter name. It is no part of the identity.
     same_as: Stack | None = field(default=None, compare=False)
 
     @property
     def whole(self) -> bool:
-        return not self.donor and not self.built_on
+        return not self.donor and not self.built_on and not self.commit
 
     @property
     def releases(self) -> tuple[str, ...]:
@@ -44,6 +50,8 @@ class Stack:
 
     def __str__(self) -> str:
         """Give the one name that the progress and the reports use, which tells it from other stacks."""
+        if self.commit:
+            return f"commit {short_hash(self.commit)}"
         text = str(self.same_as or self._own_name())
         return f"{text}, built on {self.built_on}" if self.built_on else text
 

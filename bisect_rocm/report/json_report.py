@@ -10,6 +10,7 @@ from typing import Any
 from bisect_rocm.errors import UsageError
 from bisect_rocm.journal.finding import Comparison
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.report.commit_wording import commits_data
 from bisect_rocm.report.failure_names import tests_of
 from bisect_rocm.report.rows import finding_of, release_rows
 from bisect_rocm.report.wording import is_main, unconfirmed
@@ -43,6 +44,7 @@ def report_data(journal: Journal) -> dict[str, Any]:
         "group": bool(blame and blame.group),
         "needs": list(blame.needs) if blame else [],
         "cure": finding.cure and finding.cure.result,
+        "commits": commits_data(journal),
         "also_changed": [asdict(change) for change in finding.also_changed],
         "transitions": [
             {

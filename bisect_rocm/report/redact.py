@@ -19,6 +19,7 @@ from typing import Any
 
 import platformdirs
 
+from bisect_rocm.journal.descent import Descended
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Prepared, Run, Started
 from bisect_rocm.journal.stack import Stack
@@ -44,6 +45,7 @@ _ORDINARY = re.compile(
 # Our own vocabulary and checksums. A secret that happens to equal one must not damage the journal.
 _FIXED_FIELDS = frozenset(
     {"kind", "stage", "step", "status", "acts_at", "source", "runner", "sha256", "digest", "log", "artifacts"}
+    | {"hash", "parents", "date", "series"}
 )
 _VERSION = re.compile(r"\d+(?:\.\d+){2,3}(?:(?:a|rc)\d+)?")
 _HOMES = re.compile(r"/(?:home\d?|Users)/([\w.@-]*\w)")
@@ -196,10 +198,12 @@ def _spelt(secrets: Iterable[str]) -> set[str]:
 
 
 def _strings(journal: Journal) -> Iterator[str]:
-    """List whatever the user wrote in the options."""
+    """List whatever the user wrote in the options, or gave to `commits`."""
     for value in vars(journal.began.options).values():
         if isinstance(value, str | tuple):
             yield value if isinstance(value, str) else shlex.join(value)
+    for descent in journal.all(Descended):
+        yield from (descent.repository, descent.build)
 
 
 def _vocabulary(journal: Journal) -> set[str]:

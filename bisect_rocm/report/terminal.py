@@ -11,6 +11,13 @@ from collections.abc import Callable, Iterator
 
 from bisect_rocm.journal.finding import NO_LINE
 from bisect_rocm.journal.journal import Journal
+from bisect_rocm.report.commit_wording import (
+    bump_facts,
+    commit_headline,
+    compare_links,
+    scope_of,
+    suspect_rows,
+)
 from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.redact import Redactor
 from bisect_rocm.report.text import one_line
@@ -31,15 +38,31 @@ def summary(journal: Journal) -> str:
     """Word the finding as plain text, with the answer first and no last newline."""
     folder = shlex.quote(str(journal.folder))
     found = facts(journal, folder)
+    found += (Fact("Commits", link) for link in compare_links(journal))
     if not journal.concluded:
         found.append(Fact("Go on with", f"bisect-rocm resume {folder}"))
-    width = max((len(fact.label) for fact in found), default=0) + 2
     hide = Redactor(journal).secrets  # a CI job's output is as public as a report
-    lines = [_wrapped("", hide(headline(journal)))]
+    return "\n".join([_wrapped("", hide(headline(journal))), *_lines_of(found, hide)])
+
+
+def suspect_list(journal: Journal) -> str:
+    """List the commits that may be at fault, oldest first, one to a line."""
+    assert journal.descent
+    hide, rows = Redactor(journal).secrets, suspect_rows(journal)
+    found = [*bump_facts(journal, shlex.quote(str(journal.folder)))]
+    found += (Fact("Commits", link) for link in compare_links(journal))
+    if guilty := commit_headline(journal):
+        found.insert(0, Fact("Searched", guilty))
+    lines = [f"  {hide(str(row))}" for row in rows]
+    return "\n".join([_wrapped("", hide(f"{scope_of(journal.descent)}:")), *lines, *_lines_of(found, hide)])
+
+
+def _lines_of(found: list[Fact], hide: Callable[[str], str]) -> list[str]:
+    width, lines = max((len(fact.label) for fact in found), default=0) + 2, []
     for fact in found:
         text = ": ".join(filter(None, (one_line(hide(fact.text), 1000), one_line(hide(fact.quote), 240))))
         lines += [_wrapped(f"  {fact.label + ':':{width}}", text), *_side_by_side(fact, hide)]
-    return "\n".join(lines)
+    return lines
 
 
 def _side_by_side(fact: Fact, hide: Callable[[str], str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from bisect_rocm.machine.facts import IN_KERNEL
 from bisect_rocm.outcomes import is_among
 from bisect_rocm.quantities import show_count, show_size
 from bisect_rocm.report import wording
+from bisect_rocm.report.commit_wording import CommitRow, commits_command, suspect_rows
 from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.hunt_files import read_ends, reproducer_texts
 from bisect_rocm.report.redact import Redactor
@@ -30,7 +31,7 @@ from bisect_rocm.report.rows import (
 )
 from bisect_rocm.report.script import plain_script, tool_command
 from bisect_rocm.report.text import listing, span
-from bisect_rocm.report.upstream import GENERAL, Upstream, upstream
+from bisect_rocm.report.upstream import GENERAL, Upstream, upstreams
 from bisect_rocm.sources import SOURCES, source_class
 
 # Of each of at most _LOGS logs, which keeps report.html near 1 MB at worst and its writing quick.
@@ -89,14 +90,16 @@ class ReportView:
         self.rows = release_rows(journal)
         self.good = self.finding.good_stack or Stack(self.began.good)
         self.bad = self.finding.bad_stack or Stack(self.began.bad)
-        self.command = tool_command(self.began)
+        self.command = "\n".join(filter(None, (tool_command(self.began), commits_command(journal))))
         self.reproducer = {redactor.text(n): redactor.text(text) for n, text in reproducer_texts(raw).items()}
 
     @cached_property
     def culprits(self) -> list[tuple[Culprit, Upstream]]:
-        culprits = self.finding.blame.culprits if self.finding.blame else ()
-        good, bad = (self.journal.planned(side.release).rocm for side in (self.good, self.bad))
-        return [(each, upstream(each, good, bad, seeks_fix=self.began.seeks_fix)) for each in culprits]
+        return upstreams(self.journal, self.finding)
+
+    @cached_property
+    def suspect_commits(self) -> list[CommitRow]:
+        return suspect_rows(self.journal)
 
     @property
     def tracker(self) -> str:
@@ -114,7 +117,7 @@ class ReportView:
         return [
             (stack, count_outcomes(runs, self.judge))
             for stack, runs in self.journal.runs.items()
-            if not is_release(stack, runs)
+            if not is_release(stack, runs) and not stack.commit
         ]
 
     def worse(self, release: str, other: str) -> bool:
@@ -166,7 +169,7 @@ class ReportView:
         seen = {(each.outcome, each.run.outcome.signature) for each in shown}
         for run in self.journal.all(Run):
             kind = (self.judge.outcome(run).name, run.outcome.signature)
-            if kind not in seen and len(shown) < _LOGS:
+            if kind not in seen and not run.stack.commit and len(shown) < _LOGS:
                 seen.add(kind)
                 shown.append(self._witness("Other outcome", run))
         return shown
@@ -257,6 +260,8 @@ class ReportView:
             yield "More than ROCm changed at the boundary, and any of it may be the cause."
         if finding.comparison and finding.comparison.hunted:
             yield "The hunt knows only that the output changes. Either side may be the right one, or both."
+        if finding.commits and finding.commits.suspects:
+            yield "The commits were built with the user's own command, which may differ from AMD's."
         if self.culprits:
             yield "A component whose change brings the failure may only be exposing a bug elsewhere."
 

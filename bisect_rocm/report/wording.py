@@ -15,6 +15,7 @@ from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import UNTESTABLE, Outcome, is_among, same_failure
 from bisect_rocm.outcomes.signature import signature_of
 from bisect_rocm.quantities import show_count
+from bisect_rocm.report.commit_wording import commit_facts, commit_headline, guilty_commit
 from bisect_rocm.report.differences import hunted_difference, other_differences, output_changes
 from bisect_rocm.report.fact import Fact
 from bisect_rocm.report.failure_names import failure_name, name_of, tests_of
@@ -153,6 +154,15 @@ def _other_endings(swap: Swap) -> list[str]:
 
 
 def headline(journal: Journal) -> str:
+    release = _release_headline(journal)
+    if not (commit := commit_headline(journal)):
+        return release
+    return f"{commit}; " + re.sub(
+        r"first (bad|fixed) (?!release)", r"\g<0>release ", release.partition(": ")[2]
+    )
+
+
+def _release_headline(journal: Journal) -> str:
     finding, began = finding_of(journal), journal.began
     side = "first fixed" if began.seeks_fix else "first bad"
     culprits = _culprits_in_words(finding)
@@ -180,7 +190,14 @@ def headline(journal: Journal) -> str:
 
 def sentence(journal: Journal) -> str:
     """Return the finding, for someone who has not seen the command."""
-    return _sentence(journal) + (" The releases are stand-ins, not AMD's." if journal.began.stand_ins else "")
+    said = _sentence(journal) + (" The releases are stand-ins, not AMD's." if journal.began.stand_ins else "")
+    if commit := guilty_commit(journal):
+        return f"Commit {commit.hash} {_does(journal)} the {failure_name(finding_of(journal))}. {said}"
+    return said
+
+
+def _does(journal: Journal) -> str:
+    return "fixes" if journal.descent and journal.descent.seeks_fix else "brings"
 
 
 def _sentence(journal: Journal) -> str:
@@ -224,7 +241,10 @@ def title(journal: Journal) -> str:
     if began.stand_ins:
         return ""
     subject = failure_name(finding) + (f" on {began.gfx[0]}" if any(began.gfx) else "")
-    if culprits := culprits_of(finding, 3):
+    if commit := guilty_commit(journal):
+        where = (where := culprits_of(finding, 3)) and f" in {where}"
+        subject = f"Commit {commit.hash}{where} {_does(journal)} {subject}"
+    elif culprits := culprits_of(finding, 3):
         subject = f"{culprits}: {subject}"
     if finding.status == "fails_on_good":
         return f"[Issue]: {subject} with both {called(journal, began.good, began.bad, joined='and')}"
@@ -245,6 +265,7 @@ def facts(journal: Journal, folder: str = "DIR") -> list[Fact]:
     """List everything below the headline, the most wanted first. Commands name the hunt by `folder`."""
     finding = finding_of(journal)
     found = [
+        *commit_facts(journal, folder),
         *_boundary(journal, finding),
         *_blame(finding, journal.began.seeks_fix),
         _framework(journal, finding),
@@ -263,7 +284,8 @@ def stages_to_come(journal: Journal) -> list[str]:
     if not concluded or concluded.stage == "hunt" or not concluded.finding.has_boundary:
         return []
     later = STAGES[[stage.name for stage in STAGES].index(concluded.stage) + 1 :]
-    return list(filter(None, (stage.to_come(journal.began.options) for stage in later)))
+    commits = bool(journal.descent and journal.descent.build and later) * "finding the commit"
+    return list(filter(None, (*(stage.to_come(journal.began.options) for stage in later), commits)))
 
 
 def _boundary(journal: Journal, finding: Finding) -> Iterator[Fact]:

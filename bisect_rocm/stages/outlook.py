@@ -13,17 +13,22 @@ _MOST_NAMED = 4
 
 
 def release_outlook(
-    line: Sequence[str], tallies: Sequence[Tally], costs: Sequence[Cost], settings: Settings, repeats: int
+    line: Sequence[str],
+    tallies: Sequence[Tally],
+    costs: Sequence[Cost],
+    settings: Settings,
+    repeats: int,
+    sought: str = "release",
 ) -> str:
-    """Describe a search among releases, in which `repeats` runs make one failure or pass."""
+    """Describe a search among releases or commits, in which `repeats` runs make one failure or pass."""
     if (passes := tallies[-1].passes) and not tallies[-1].failures:
         runs = max(settings.passes_to_clear - passes, 1) * repeats
         time = _time(runs * costs[-1].run)
         return f"To rule out a rare failure on {line[-1]}: {show_count(runs, 'run')}, {time}"
     positions, forecast = forecast_boundary(tallies, costs, settings)
     names = [line[position] for position in positions]
-    many = f"{len(names)} releases, from {names[0]} to {names[-1]}"
-    return _worded(names, many, "release", forecast, repeats, costs[-1])
+    many = f"{len(names)} {sought}s, from {names[0]} to {names[-1]}"
+    return _worded(names, many, sought, forecast, repeats, costs[-1])
 
 
 def component_outlook(

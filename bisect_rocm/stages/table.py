@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect_rocm.stages.commit import find_commit
 from bisect_rocm.stages.component import find_component
 from bisect_rocm.stages.latest import check_latest
 from bisect_rocm.stages.other_changes import has_other_changes, locate_other_changes
@@ -36,5 +37,10 @@ STAGES = (
         wanted=lambda lab, finding: lab.options.check_latest,
         to_come=lambda options: "checking the newest release" if options.check_latest else "",
         after_answer=True,
+    ),
+    Stage(
+        name="commit",
+        run=find_commit,
+        wanted=lambda lab, finding: bool(lab.journal.descent and lab.journal.descent.build),
     ),
 )

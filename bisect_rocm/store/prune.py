@@ -7,9 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bisect_rocm.store.files import remove_folder
 from bisect_rocm.store.store import Store, StoreRecord, object_name, read_record, record_name
 
 _OBJECT = re.compile(r"[0-9a-f]{64}(\.x)?")
@@ -88,7 +89,10 @@ def _items(store: Store) -> list[tuple[Item, dict[str, int]]]:
         with suppress(FileNotFoundError):
             if record := read_record(path):
                 item = _item(record, path)
-                items.append((item, _image_parts(record) if item.image else dict.fromkeys(_names(record), 0)))
+                parts = _image_parts(record) if item.image else dict.fromkeys(_names(record), 0)
+                if (folder := store.folders / path.stem).is_dir():
+                    item, parts = replace(item, size=_size_of(folder)), {path.name: 0}
+                items.append((item, parts))
     return sorted(items, key=lambda pair: (pair[0].last_used, pair[0].key))
 
 
@@ -119,19 +123,29 @@ def _objects(store: Store) -> dict[str, tuple[str, int]]:
         for name in filter(_OBJECT.fullmatch, names):
             with suppress(FileNotFoundError):
                 found[name] = f"{folder}/{name}", os.lstat(f"{folder}/{name}").st_size
-    return found
+    # A folder counts as one object, under the name of its record.
+    return found | {f"{each.name}.json": (str(each), _size_of(each)) for each in store.folders.glob("*")}
+
+
+def _size_of(folder: Path) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += os.lstat(f"{parent}/{name}").st_size
+    return size
 
 
 def _collect(store: Store, held: Collection[str]) -> int:
     used = set(held)
     for path in store.record_files():
         if record := read_record(path):
-            used |= _names(record)
+            used |= {path.name, *_names(record)}
         else:
             path.unlink(missing_ok=True)
     freed = 0
     for name, (location, size) in _objects(store).items():
         if name not in used:
-            Path(location).unlink(missing_ok=True)
+            remove_folder(location) if os.path.isdir(location) else Path(location).unlink(missing_ok=True)
             freed += size
     return freed

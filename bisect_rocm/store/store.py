@@ -4,6 +4,7 @@
       format                the format version
       objects/ab/abc...     read-only content, named by SHA-256, with .x if it is executable
       records/HASH.json     two lines: a key with its label and meta, then its manifest
+      folders/HASH/         what a record holds that is no set of files: a git clone
       locks/  leases/
 
 Objects and records appear by rename, so each is whole or absent. Whoever starts to use one notes that
@@ -92,6 +93,7 @@ class Store:
         self._home = self.root / "bisect-rocm.store"
         self.objects = self._home / "objects"
         self.records = self._home / "records"
+        self.folders = self._home / "folders"
         self._leases = self._home / "leases"
         self._guard = self._home / "guard"
         self._mutex = threading.Lock()
@@ -151,6 +153,15 @@ class Store:
                     self._unsaved[name] -= 1
                     if self._unsaved[name] <= 0:
                         del self._unsaved[name]
+
+    def folder_of(self, key: str, label: str) -> Path:
+        """Give a private folder that lasts until its key is pruned."""
+        self.save(key, {}, label)
+        folder = self.folders / record_name(key).removesuffix(".json")
+        with writing(self.root):
+            self.folders.mkdir(exist_ok=True)
+            folder.mkdir(0o700, exist_ok=True)
+        return folder
 
     def record_files(self) -> list[Path]:
         return [path for path in self.records.glob("*.json") if _DIGEST.fullmatch(path.stem)]

@@ -13,6 +13,7 @@ from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began, Discarded, Reproducer, Run
 from bisect_rocm.outcomes import Outcome
+from bisect_rocm.report.commit_wording import compare_links
 from bisect_rocm.report.failure_names import name_of, tests_of
 from bisect_rocm.report.hunt_files import read_ends
 from bisect_rocm.report.json_report import report_data
@@ -69,6 +70,7 @@ class Regression:
     signature: str
     tests: list[str]  # those that start to fail there, under a test runner
     components: list[str]
+    commits_url: str = ""  # the web page of the commits between the culprit's two versions
     reason: str  # why there is no single release, or no component
     report: str
     issue: str
@@ -186,12 +188,12 @@ class Reading:
         self, row: Row, change: OutcomeChange, hunt: RowHunt | None, suspects: list[str]
     ) -> Regression:
         witness, failures, components = change.after, list(change.failures), []
-        last_good = change.before.version
+        last_good, links = change.before.version, []
         reason = "It was not bisected, because one side takes the machine down."
         if hunt and hunt.finding:
             data = report_data(hunt.journal)
             components, reason, suspects = data["components"], data["reason"], list(hunt.finding.suspects)
-            last_good = hunt.finding.last_good or last_good
+            last_good, links = hunt.finding.last_good or last_good, compare_links(hunt.journal)
             # Only what the hunt saw too is confirmed.
             if both := shared(row.judge, failures, hunt.failures):
                 failures = both
@@ -226,6 +228,7 @@ class Reading:
             signature=_signature(redactor, witness, now),
             tests=sorted(_safe(redactor, test) for test in tests_of(failures)),
             components=components,
+            commits_url=links[0] if links else "",
             reason=_safe(redactor, reason),
             report=str(hunt.journal.folder.relative_to(self._folder) / "report.html") if hunt else "",
             issue=redactor.secrets(issue),

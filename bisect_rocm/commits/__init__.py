@@ -1,0 +1,1 @@
+"""Read a component's git history, and build its commits."""

@@ -1,0 +1,115 @@
+"""A blobless clone in the cache. The repository that it comes from is only ever read."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from bisect_rocm.errors import MachineError, UsageError
+from bisect_rocm.net.http import redact
+from bisect_rocm.progress import Progress
+from bisect_rocm.store.store import Store
+
+# Set in a hook or under `git rebase --exec`, these would lead git into the user's own repository.
+_LOCATIONS = re.compile(r"GIT_(\w*DIR|WORK_TREE|INDEX_FILE|\w*OBJECT_DIRECTOR\w+|NAMESPACE|SHALLOW_FILE)")
+_HASH = re.compile("[0-9a-f]{7,40}")
+_SETTINGS = {
+    "core.repositoryformatversion": "1",
+    "extensions.partialclone": "origin",
+    "remote.origin.promisor": "true",
+    "remote.origin.partialclonefilter": "blob:none",
+    # Commits that were fetched by their hashes have no ref to keep them.
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "core.autocrlf": "false",
+}
+# A repository on this machine serves no blobless clone unless it is asked to.
+_LOCAL_SERVER = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
+
+
+class GitFailed(MachineError):
+    """A git command failed. The message is what it said."""
+
+
+def git(*words: str | Path, stdin: str = "", index: Path | None = None, umask: int = -1) -> str:
+    if not shutil.which("git"):
+        raise MachineError("Going on to the commit needs git, which is not on PATH. Install it.")
+    env = {name: value for name, value in os.environ.items() if not _LOCATIONS.fullmatch(name)}
+    env |= {"GIT_TERMINAL_PROMPT": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    done = subprocess.run(["git", *words], input=stdin.encode(), capture_output=True, env=env, umask=umask)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().splitlines()
+        raise GitFailed(next((each for each in said if each.startswith("fatal:")), "".join(said[-1:])))
+    return done.stdout.decode(errors="replace")
+
+
+def is_local(repository: str) -> bool:
+    return os.path.isabs(repository)
+
+
+class Clone:
+    """The commits and trees of one repository. The content of files is fetched when a checkout needs it."""
+
+    def __init__(self, store: Store, repository: str, progress: Progress) -> None:
+        self._store, self._progress, self.repository = store, progress, repository
+        self.name = redact(repository) if "://" in repository else repository
+        self._key = f"clone:{self.name}"
+        self.folder = store.folder_of(self._key, f"git history of {self.name}")
+        with store.lock(self._key):
+            git("init", "--quiet", "--bare", "--template=", self.folder)
+            server = {"remote.origin.uploadpack": _LOCAL_SERVER} if is_local(repository) else {}
+            for setting in {"remote.origin.url": repository, **_SETTINGS, **server}.items():
+                self.git("config", "--", *setting)
+
+    def git(self, *words: str | Path, stdin: str = "") -> str:
+        return git("--git-dir", self.folder, *words, stdin=stdin)
+
+    def resolve(self, names: Sequence[str]) -> list[str]:
+        """Fetch the history of these branches, tags or hashes, and give their full hashes."""
+        with self._store.lock(self._key):
+            if is_local(self.repository):
+                self._fetch(*(found := [self._in_users_clone(name) for name in names]))
+                return found
+            # A hash never moves, so one that is here needs no network.
+            if not all(_HASH.fullmatch(name) and self._known(name) for name in names):
+                self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            return list(map(self._in_cache, names))
+
+    def _fetch(self, *wanted: str) -> None:
+        self._progress.working(f"Fetching the history of {self.name}")
+        try:
+            self.git("fetch", "--quiet", "--filter=blob:none", "--update-shallow", "origin", *wanted)
+        except GitFailed as error:
+            raise MachineError(
+                f"Could not fetch {self.name} ({str(error).replace(self.repository, self.name)}). "
+                "Check the address and the network, or give --repo a clone or a mirror."
+            ) from None
+
+    def _known(self, name: str) -> str:
+        """Look a commit up. Git fetches a full hash that is on no branch, such as a pull request's."""
+        try:
+            return self.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        except GitFailed:
+            return ""
+
+    def _in_cache(self, name: str) -> str:
+        if found := self._known(name):
+            return found
+        raise self._no_such(name)
+
+    def _in_users_clone(self, name: str) -> str:
+        try:
+            words = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+            return git("-C", self.repository, *words).strip()
+        except GitFailed:
+            raise self._no_such(name) from None
+
+    def _no_such(self, name: str) -> UsageError:
+        fetch = ", or fetch it there first" * is_local(self.repository)
+        return UsageError(
+            f"{self.name} has no single commit named {name!r}. Name the ends with --good and --bad{fetch}."
+        )

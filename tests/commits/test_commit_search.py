@@ -1,0 +1,103 @@
+"""The commit stage on real histories, with played runs, so that every commit can take its turn as culprit."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from bisect_rocm.store.store import Store
+from tests.commits.monorepo import Repository, random_history
+from tests.commits.played import UNBUILT, PlayedLab, descent_of
+from tests.report.hunts import ABORT, PASS
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with closing(Store(tmp_path_factory.mktemp("cache"))) as store:
+        yield store
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    repository = Repository().fill("s0 s-pick d-good").fill("s1 b2 s3 d4 b5 d6 b7 s8 b9", on="s0")
+    repository.fill("s-a b-b s-c", on="s3").commit("merge", on="b9", merges="s-c").fill("s10 d-bad")
+    return repository.write(tmp_path_factory.mktemp("git") / "small")
+
+
+def outcomes(repository, fails, unbuilt=()):
+    """`fails` is asked with the names of a commit and its ancestors."""
+    ancestors = {value: repository.ancestors(name) for name, value in repository.hashes.items()}
+    broken = {repository.hashes[name] for name in unbuilt}
+    return lambda commit: UNBUILT if commit in broken else ABORT if fails(ancestors[commit]) else PASS
+
+
+@pytest.mark.parametrize("seeks_fix", [False, True])
+def test_any_commit_can_be_the_answer_and_its_parents_are_tested(store, tmp_path, seeks_fix):
+    repository = random_history(random.Random(seeks_fix), 30, merges=0.2).write(tmp_path / "git")
+    descent = descent_of(
+        store, repository, *("good", "develop")[:: -1 if seeks_fix else 1], seeks_fix=seeks_fix
+    )
+    assert sum(len(each.parents) > 1 for each in descent.history) > 1
+    for commit in descent.history:
+        (name,) = repository.names([commit.hash])
+        played = outcomes(repository, lambda has, name=name: (name in has) != seeks_fix)
+        found = PlayedLab(descent, played, deterministic=int(commit.hash, 16) % 3 > 0).search()
+        assert (found.status, found.suspects) == ("found", (commit.hash,)), name
+        assert {*commit.parents, commit.hash} <= {each.hash for each in found.tested}
+
+
+@pytest.mark.parametrize(
+    ("guilty", "unbuilt", "suspects", "spared"),
+    [
+        ("s8", "s1 b2", "s8", "d4 b5 d6"),
+        ("s8", "s3 d4 b5 d6 b7", "s3 d4 b5 d6 b7 s8", "d4 b5 d6"),
+        ("s3", "s3", "s3 d4", ""),
+        ("s-c", "b-b", "b-b s-c", ""),
+        ("s-a", "merge", "s-a b-b s-c merge s10", ""),
+    ],
+)
+def test_commits_that_do_not_build_are_skipped_and_stay_suspects(
+    store, small, guilty, unbuilt, suspects, spared
+):
+    played = outcomes(small, lambda has: guilty in has, unbuilt.split())
+    found = PlayedLab(descent_of(store, small, "d-good", "d-bad"), played).search()
+    assert sorted(small.names(found.suspects)) == sorted(suspects.split())
+    assert found.status == ("range" if " " in suspects else "found")
+    assert not set(spared.split()) & set(small.names(each.hash for each in found.tested))
+
+
+@pytest.mark.parametrize(
+    ("fails", "unbuilt", "said", "built"),
+    [
+        (lambda has: True, "", "good commit, {d-good:.12}, shows the failure too", 2),
+        (lambda has: False, "", "bad commit, {d-bad:.12}, never showed the failure", 2),
+        (lambda has: "s8" in has, "d-good", "good commit, {d-good:.12}, could not be tested", 1),
+        (lambda has: "s8" in has, "d-bad", "bad commit, {d-bad:.12}, could not be tested", 2),
+        (lambda has: "s-pick" not in has, "", "`--good {d-good:.12} --bad {s0:.12}`", None),
+    ],
+)
+def test_says_why_no_commit_is_blamed(store, small, fails, unbuilt, said, built):
+    found = PlayedLab(
+        descent_of(store, small, "d-good", "d-bad"), outcomes(small, fails, unbuilt.split())
+    ).search()
+    assert (found.status, found.suspects) == ("inconclusive", ())
+    assert said.format_map(small.hashes) in found.reason
+    assert built in (None, len(found.tested))
+
+
+@pytest.mark.parametrize("guilty", ["b5", "b-b"])
+def test_a_search_that_is_stopped_after_every_run_never_clears_the_culprit(store, small, guilty):
+    descent, played = descent_of(store, small, "d-good", "d-bad"), outcomes(small, lambda has: guilty in has)
+    whole, lab = PlayedLab(descent, played), PlayedLab(descent, played, budget=1)
+    while "is spent" in (found := lab.search()).reason:
+        assert not found.suspects or guilty in small.names(found.suspects)
+        lab.budget += 1
+    assert found.suspects == whole.search().suspects == (small.hashes[guilty],)
+    assert lab.count == whole.count
+
+
+def test_an_intermittent_failure_is_not_cleared_by_a_lucky_run(store, small):
+    chance, descent = random.Random(0), descent_of(store, small, "d-good", "d-bad")
+    for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad"):
+        played = outcomes(small, lambda has, guilty=guilty: guilty in has and chance.random() < 0.5)
+        assert small.names(PlayedLab(descent, played).search().suspects) == [guilty]
