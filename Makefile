@@ -7,7 +7,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bisect-rocm-example
 MACHINE := $(CACHE)/simulated-gfx1201
 EXAMPLE_RELEASES := 6.0.2 6.1.0 6.3.3
 
-.PHONY: demo test lint bench-verdicts bench-search bench-hunt example
+.PHONY: demo test lint bench-verdicts bench-search bench-hunt bench-commits example
 
 demo: .venv/.installed
 	@$(BIN)/bisect-rocm demo $(ARGS)
@@ -30,6 +30,9 @@ bench-search: .venv/.installed-bench
 
 bench-hunt: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.hunt $(ARGS)
+
+bench-commits: .venv/.installed
+	$(BIN)/python -m benchmarks.commits --seed $(SEED) $(ARGS)
 
 # A hunt on real ROCm, over the tests' simulated GPU. The three releases take about 1 GB.
 example: .venv/.installed $(EXAMPLE_RELEASES:%=$(CACHE)/rocm-%.installed)

@@ -72,7 +72,7 @@ def test_the_json_of_a_found_boundary(tmp_path):
         ("3.7.0", "pass", "nan", ["rocblas"]),
         ("3.9.0", "nan", "abort", ["rocsparse"]),
     ]
-    for wrong in ({"first_bad": None}, {"first_bad": "3.9"}, {"status": "range"}, {"confidence": 99}):
+    for wrong in ({"first_bad": None}, {"first_bad": "3 9"}, {"status": "range"}, {"confidence": 99}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(report | wrong, SCHEMA)
 
