@@ -121,7 +121,8 @@ class Bench:
             added = git(self.repository.folder, "diff-tree", "-r", "--name-only", f"{guilty}^", guilty)
             prefix = '"$BISECT_ROCM_PREFIX"'
             build = (
-                f"echo build >>{self.log}; [ ! -e {added} ] || echo 'abort();' >{FAULT}; mkdir -p {prefix}/lib; "
+                f"echo build >>{self.log}; [ ! -e {added} ] || echo 'abort();' >{FAULT}; "
+                f"mkdir -p {prefix}/lib; "
                 f"cc -shared -fPIC -o {prefix}/lib/librocsparse.so.0 {SPARSE}/sparse.c && : >{FAULT}"
             )
             hunt = shutil.copytree(self.folder / "hunt", self.folder / guilty)
