@@ -9,11 +9,11 @@ from typer.core import TyperCommand
 _GROUPS = {
     "Most hunts need only these": "reproducer args good bad cmd out dry_run",
     "What counts as bad": "until ask bad_pattern good_pattern metric compare tolerance timeout match",
-    "Preparing a run": "setup requirements build env mount network gpu gfx runner",
+    "Preparing a run": "setup requirements build env mount network gpu gfx runner docker_flags",
     "How far to search": "deterministic confidence max_runs max_time skip no_components only_target trace "
     "check_latest",
     "Where releases come from": "source release image registry base_image apt_url apt_key allow_unsigned "
-    "package tarball_index wheel_index disk_limit",
+    "ubuntu_mirror package tarball_index wheel_index disk_limit",
     "On a Slurm cluster": "slurm slurm_partition slurm_account slurm_gpus slurm_time",
 }
 _WIDEST_FLAG = 24

@@ -45,6 +45,7 @@ def run(
     apt_key: flags.AptKey = None,
     allow_unsigned: flags.AllowUnsigned = False,
     base_image: Annotated[str | None, flag("REF", "The image to put packages or tarballs on.")] = None,
+    ubuntu_mirror: Annotated[str | None, flag("URL", "Where the base gets Ubuntu's own packages.")] = None,
     package: Annotated[Texts, flag("NAME", "Fetch this package from the start. May repeat.")] = None,
     release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
@@ -70,6 +71,9 @@ def run(
     slurm_gpus: flags.SlurmGpus = None,
     slurm_time: flags.SlurmTime = None,
     network: Annotated[str | None, flag("NAME", "none, host or one of the engine's networks.")] = None,
+    docker_flags: Annotated[
+        str | None, flag("FLAGS", "More access for containers, such as '--ipc host --cap-add SYS_PTRACE'.")
+    ] = None,
     timeout: Annotated[
         str | None, flag("90s|10m", "For one run. Default: 10m, or 5 times the good end's.")
     ] = None,

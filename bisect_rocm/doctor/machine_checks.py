@@ -26,6 +26,7 @@ from bisect_rocm.runners.apptainer import ApptainerRunner
 from bisect_rocm.runners.docker import DockerRunner
 from bisect_rocm.runners.runner import Access, Runner
 from bisect_rocm.sources import source_class
+from bisect_rocm.sources.apt.trust import INSTALL_GPGV, verifier
 from bisect_rocm.sources.choice import needs_images, prefers_host
 from bisect_rocm.sources.listing import gfx_of
 from bisect_rocm.store.store import Store
@@ -147,12 +148,12 @@ class _Machine:
         return "ok", f"a trial container sees the cache{' and opens the GPU' if chosen else ''}"
 
     def gpgv(self) -> Answer:
-        if path := shutil.which("gpgv"):
+        if path := verifier():
             return "ok", path
         if not any(source_class(name).signed for name in self._sources):
             return "skipped", "no apt repository is in use"
         lenient = self._options.allow_unsigned and not self._options.apt_key
-        return "warning" if lenient else "failed", "Signatures can't be checked. Install gpgv (or gnupg2)."
+        return "warning" if lenient else "failed", f"Signatures can't be checked. {INSTALL_GPGV}"
 
 
 def _driver() -> Answer:

@@ -102,7 +102,7 @@ def installed_by(base: Image, code: int, output: str, progress: Progress) -> tup
         ending = "\n".join(output.strip().splitlines()[-8:])
         raise Transient(
             f"The distribution's packages could not be installed on {base.reference}:\n{ending}\n"
-            "Check the network, or name an image that has them with --base-image."
+            "Check the network, or give --ubuntu-mirror, or a --base-image that has them."
         )
     for warning in re.findall(r"^warning: (.*)$", output, re.MULTILINE):
         progress.warn(f"In {base.reference}, {warning}")

@@ -81,6 +81,7 @@ def open_resources(
             gpus=gpus,
             mounts=values.mounts,
             network=options.network,
+            docker_flags=values.docker_flags,
             desktop=desktop,
             shell=shell,
         )

@@ -32,6 +32,7 @@ class Options:
     apt_key: tuple[str, ...] = ()
     allow_unsigned: bool = False
     base_image: str | None = None
+    ubuntu_mirror: str | None = None
     package: tuple[str, ...] = ()
     release: tuple[str, ...] = ()
     tarball_index: str | None = None
@@ -48,6 +49,7 @@ class Options:
     env: tuple[str, ...] = ()
     mount: tuple[str, ...] = ()
     network: str | None = None
+    docker_flags: str | None = None
     timeout: str | None = None
     until: str | None = None
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from bisect_rocm.errors import UsageError
 from bisect_rocm.gpucode import check_gfx
 from bisect_rocm.options import MATCHES, NO_COMPARISON, RUNNERS, Options, is_image, may_be_install, with_file
+from bisect_rocm.options.docker_flags import DockerFlags, parse_docker_flags
 from bisect_rocm.outcomes import check_patterns
 from bisect_rocm.quantities import parse_duration, parse_size
 from bisect_rocm.search import Settings
@@ -35,6 +36,7 @@ class OptionValues:
     settings: Settings
     env: dict[str, str]
     mounts: tuple[Mount, ...]
+    docker_flags: DockerFlags
     timeout: float | None
     max_time: float | None
     disk_limit: int | None
@@ -51,10 +53,17 @@ def validate(options: Options) -> OptionValues:
     regex = () if options.metric in (None, *MEASURED) else (options.metric or "",)
     check_patterns((*options.bad_pattern, *options.good_pattern, *regex))
     _check_symptom(options)
+    if options.docker_flags and (options.slurm or options.runner not in ("auto", "docker")):
+        raise UsageError("--docker-flags is for Docker and Podman. Use --runner docker, or leave it out.")
+    if options.ubuntu_mirror and not re.fullmatch(
+        r"https?://[\w.:\[\]/~+-]+", options.ubuntu_mirror, re.ASCII
+    ):
+        raise UsageError("--ubuntu-mirror takes a URL without a login, such as http://mirror.example/ubuntu.")
     return OptionValues(
         settings=Settings(options.confidence, options.trusts_each_run),
         env=dict(map(_variable, options.env)),
         mounts=tuple(map(_mount, options.mount)),
+        docker_flags=parse_docker_flags(options.docker_flags or ""),
         timeout=None if options.timeout is None else parse_duration(options.timeout, "--timeout"),
         max_time=None if options.max_time is None else parse_duration(options.max_time, "--max-time"),
         disk_limit=None if options.disk_limit is None else parse_size(options.disk_limit, "--disk-limit"),

@@ -15,6 +15,7 @@ from bisect_rocm.journal.release_names import full_name
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
 from bisect_rocm.options import Options
+from bisect_rocm.options.docker_flags import parse_docker_flags
 from bisect_rocm.report.redact import HOME
 from bisect_rocm.report.secret import HIDDEN
 from bisect_rocm.report.text import one_line
@@ -146,7 +147,8 @@ def _docker_function(began: Began, installs: bool) -> str:
     parts = ["docker run --rm --entrypoint /bin/sh --shm-size 8g"]
     if options.gpu != "none":
         parts += ["--device /dev/kfd --device /dev/dri", '--group-add "$(stat -c %g /dev/kfd)"']
-        parts += ['--group-add "$(stat -c %g /dev/dri/renderD* | head -n 1)"']
+        parts += ['--group-add "$(stat -c %g /dev/dri/renderD* | head -n 1)"', "--cap-add SYS_NICE"]
+    parts += [f"{flag} {quote(value)}" for flag, value in parse_docker_flags(options.docker_flags or "")]
     if options.network and not (installs and options.network == "none"):  # apt-get needs one
         parts.append(f"--network {quote(options.network)}")
     # Docker takes a variable that has no value from the caller.

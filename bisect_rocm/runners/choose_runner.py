@@ -45,7 +45,7 @@ def make_runner(
         suits = needs_images or (wants_base and has_apptainer)
         inner = as_this_user(in_apptainer=options.runner == "apptainer" or (auto and suits))
         return SlurmRunner(inner, access.hunt, queue, Spool(store, access.hunt), progress)
-    if options.runner == "docker" or (auto and needs_images and not has_apptainer):
+    if options.runner == "docker" or options.docker_flags or (auto and needs_images and not has_apptainer):
         return DockerRunner(access, store, http, progress)
     if auto and wants_base:
         try:

@@ -15,6 +15,7 @@ from typing import Any
 
 from docker import DockerClient
 from docker.types import Mount as Bind
+from docker.types import Ulimit
 
 from bisect_rocm.errors import MachineError, Transient, UsageError
 from bisect_rocm.images import docker_engine
@@ -58,15 +59,19 @@ kill -9 -1
 {_OPEN_FOLDERS}
 """
 _KILLED = 137
-_UNSEEN = re.compile(
-    r"(?i)bind source path does not exist|mounts denied|mount source path|statfs |"
-    r"(invalid mount config|error mounting).*permission denied"
-)
 _SEE_THE_CACHE = (
     "The engine must run on this machine, outside any VM, and see the cache and each --mount. It can't on "
     "NFS with root squash, nor as a snap outside your home. Set BISECT_ROCM_CACHE to a local folder that it "
     "sees, or use --runner host."
 )
+# The failures to start that no repeat can mend, in Docker's and Podman's words.
+_LASTING = {
+    r"bind source path does not exist|mounts denied|mount source path|statfs |"
+    r"(invalid mount config|error mounting).*permission denied": _SEE_THE_CACHE,
+    r"error gathering device information": "Check that the device exists. An engine in a VM, such as Docker "
+    "Desktop's, has no GPU; use Docker Engine, or --runner host.",
+    r"unknown capability|unable to find group|rlimit|ulimit": "Check --docker-flags and the engine's limits.",
+}
 _ROOTLESS_FIX = (
     "A rootless engine drops your groups. Give your own user the nodes, with a udev rule or `sudo setfacl -m "
     "u:$USER:rw /dev/kfd /dev/dri/renderD*`; or use --runner host. Podman can keep the groups, with the "
@@ -139,17 +144,25 @@ class DockerRunner(Runner):
         if all(bind["Target"] != "/tmp" for bind in binds):
             (place.folder / "tmp").mkdir(exist_ok=True)
             binds.append(_bind(place.folder / "tmp", "/tmp", True))
+        gpus, ipc = self.access.gpus, dict(self.access.docker_flags).get("--ipc")
+
+        def given(flag: str) -> list[str]:
+            return [value for name, value in self.access.docker_flags if name == flag]
+
         config = self.client.api.create_host_config(
             mounts=binds,
-            devices=[f"{host}:{inside}:rw" for host, inside in devices(self.access.gpus).items()],
+            devices=[f"{host}:{inside}:rw" for host, inside in devices(gpus).items()]
+            + [*map(_device, given("--device"))],
             # The host's groups mean nothing in a rootless engine.
-            group_add=[] if self.rootless else [str(group) for group in device_groups(self.access.gpus)],
+            group_add=[*map(str, () if self.rootless else device_groups(gpus)), *given("--group-add")],
             # Data loaders and RCCL outgrow Docker's 64 MB. This is the host's own default, and only a cap.
-            shm_size=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,
+            shm_size=None if ipc == "host" else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2,
+            ipc_mode=ipc,
             network_mode=self.network,
-            security_opt=["label=disable"] if self.selinux else None,
+            security_opt=["label=disable"] * self.selinux + given("--security-opt"),
+            ulimits=list(map(_ulimit, given("--ulimit"))),
             # Without it the default seccomp profile refuses mbind, and ROCm silently drops NUMA placement.
-            cap_add=["SYS_NICE"] if self.access.gpus else None,
+            cap_add=["SYS_NICE"] * bool(gpus) + given("--cap-add"),
             # Remapped ids could neither open the GPU nor enter the cache.
             userns_mode="host" if self.remaps else None,
             auto_remove=True,
@@ -207,13 +220,9 @@ class DockerSession(Session):
                 self.api.start(self.id)
         except BaseException as error:
             self.close()
-            if isinstance(error, Transient) and _UNSEEN.search(str(error)):
-                raise MachineError(f"{str(error).rstrip('.')}. {_SEE_THE_CACHE}") from error
-            if isinstance(error, Transient) and "error gathering device information" in str(error):
-                raise MachineError(
-                    f"{str(error).rstrip('.')}. An engine in a VM, such as Docker Desktop's, has no GPU. "
-                    "Use Docker Engine, or --runner host."
-                ) from error
+            for pattern, fix in _LASTING.items() if isinstance(error, Transient) else ():
+                if re.search(pattern, str(error), re.IGNORECASE):
+                    raise MachineError(f"{str(error).rstrip('.')}. {fix}") from error
             raise
 
     def execute(self, script: str, log: Path, timeout: float, until: str = "") -> Exit:
@@ -277,6 +286,17 @@ class DockerSession(Session):
             remove_container(self.api, self.id)
         os.close(self.alive)
         os.close(self.commands)
+
+
+def _device(text: str) -> str:
+    """Spell out HOST:RIGHTS, which docker-py would take for two paths."""
+    host, _, rest = text.partition(":")
+    return text if not rest or rest.startswith("/") else f"{host}:{host}:{rest}"
+
+
+def _ulimit(text: str) -> Ulimit:
+    name, *limits = re.split("[=:]", text)
+    return Ulimit(name=name, soft=int(limits[0]), hard=int(limits[-1]))
 
 
 def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:

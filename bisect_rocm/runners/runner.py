@@ -12,6 +12,7 @@ from typing import Any
 from bisect_rocm.errors import Transient
 from bisect_rocm.images.images import Image, Images
 from bisect_rocm.machine.gpus import Gpu
+from bisect_rocm.options.docker_flags import DockerFlags
 from bisect_rocm.options.validate import Mount
 from bisect_rocm.processes.local import Exit
 from bisect_rocm.progress import Progress
@@ -31,6 +32,7 @@ class Access:
     gpus: Sequence[Gpu] = ()
     mounts: Sequence[Mount] = ()
     network: str | None = None
+    docker_flags: DockerFlags = ()
     desktop: Desktop = field(default_factory=Desktop)
     # The variables that runs on the host inherit.
     shell: Mapping[str, str] = field(default_factory=os.environ.copy)

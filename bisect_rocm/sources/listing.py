@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import cache
 
 from bisect_rocm.errors import BisectError
 from bisect_rocm.gpucode import check_gfx
+from bisect_rocm.images.docker_engine import connect, talking
+from bisect_rocm.images.docker_images import DockerImages
+from bisect_rocm.images.images import Images
 from bisect_rocm.journal.records import Release
 from bisect_rocm.machine.gpus import choose_gpus, effective_gfx
 from bisect_rocm.net.http import Http, redact
@@ -18,7 +22,7 @@ from bisect_rocm.reproducer.describe import describe_reproducer
 from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.sources.ends import Ends
-from bisect_rocm.sources.source import SourceContext
+from bisect_rocm.sources.source import SourceContext, no_images
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Span
 
@@ -31,8 +35,24 @@ def context_for(options: Options, store: Store, http: Http, progress: Progress) 
         if options.reproducer or options.cmd
         else None
     )
+
+    @cache
+    def images() -> Images:
+        """Reach the engine, whose images and mirrors count in a listing."""
+        if options.slurm or options.runner not in ("auto", "docker"):
+            return no_images()
+        client = connect()
+        with talking("describing itself"):
+            return DockerImages(client, client.info(), "", store, http, progress)
+
     return SourceContext(
-        options=options, store=store, http=http, progress=progress, framework=framework, gfx=gfx_of(options)
+        options=options,
+        store=store,
+        http=http,
+        progress=progress,
+        framework=framework,
+        gfx=gfx_of(options),
+        images=images,
     )
 
 

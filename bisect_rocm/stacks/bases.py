@@ -85,6 +85,7 @@ class Bases:
             for deb in source.base_packages(own)
         ]
         script = f"wanted={shlex.quote(' '.join(wanted))}\nstrict={'' if options.base_image else 'yes'}\n"
+        script += f"mirror={shlex.quote(options.ubuntu_mirror or '')}\n"
         return images.derive(image, script + Path(__file__).with_name("base.sh").read_text(), debs)
 
     def _needs(self, era: Sequence[Release]) -> set[tuple[str, ...]]:

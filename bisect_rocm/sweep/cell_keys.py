@@ -29,7 +29,7 @@ _NO_EFFECT = frozenset(
         "slurm_time",
     }
     | {"source", "image", "registry", "apt_url", "apt_key", "allow_unsigned", "release", "tarball_index"}
-    | {"wheel_index", "requirements"}
+    | {"ubuntu_mirror", "wheel_index", "requirements"}
     | {"match", "compare", "tolerance", "deterministic", "confidence", "max_runs", "max_time"}
     | {"no_components", "only_target", "trace", "check_latest"}
 )

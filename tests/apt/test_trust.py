@@ -1,4 +1,5 @@
 import shutil
+import uuid
 
 import pytest
 
@@ -15,7 +16,8 @@ def keys():
     need("gpg", "gpgv", "gpg-agent")
     with daemons.signing_key() as key:
         yield {
-            **{name: Signer(key.home, name) for name in ("good", "other", "revoked")},
+            **{name: Signer(key.home, name) for name in ("good", "other")},
+            "home": key.home,
             "expired": Signer(key.home, "expired", expires="1d", time="20200101T000000"),
         }
 
@@ -33,8 +35,12 @@ def dists(www, unsigned):
     return shutil.copytree(unsigned, www / "rocm/apt/3.9") / "dists/xenial"
 
 
-@pytest.fixture
-def versions(source, tmp_path):
+@pytest.fixture(params=["gpgv", "gpg"])
+def versions(source, tmp_path, request, monkeypatch):
+    if request.param == "gpg":
+        which = shutil.which
+        monkeypatch.setattr(shutil, "which", lambda name: None if name == "gpgv" else which(name))
+
     def versions(*keys, allow_unsigned=False, span=Span()):  # noqa: B008
         for n, key in enumerate(keys):
             (tmp_path / f"key {n}").write_bytes(key)
@@ -70,10 +76,11 @@ def test_a_wrong_key_blocks(keys, dists, versions, allow_unsigned):
 
 
 def test_a_revoked_key_blocks(keys, dists, versions):
-    keys["revoked"].sign(dists)
-    keys["revoked"].revoke()
+    revoked = Signer(keys["home"], f"revoked-{uuid.uuid4().hex}")
+    revoked.sign(dists)
+    revoked.revoke()
     with pytest.raises(UsageError, match="revoked"):
-        versions(keys["revoked"].export())
+        versions(revoked.export())
 
 
 @pytest.mark.parametrize("data", [b"", b"<html>", b"-----BEGIN PGP PUBLIC KEY BLOCK-----\nA\n-----END PGP"])

@@ -5,13 +5,17 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from docker import ContextAPI
 
-from bisect_rocm.errors import Transient
+from bisect_rocm.errors import MachineError, Transient, UsageError
 from bisect_rocm.images.docker_engine import connect, image_folder, is_rootless, proxies
 from bisect_rocm.machine.gpus import choose_gpus
+from bisect_rocm.options import Options
+from bisect_rocm.options.docker_flags import parse_docker_flags
+from bisect_rocm.options.validate import validate
 from bisect_rocm.runners.runner import Place
 from tests.rig.cli import PROJECT
 from tests.rig.needs import need
@@ -103,6 +107,45 @@ def test_a_run_may_place_memory_and_a_killed_hunt_leaves_no_closed_folder(
     os.close(session.alive)
     assert next(gone)
     assert (stack / "closed").stat().st_mode & 0o777 == 0o777
+
+
+def test_docker_flags_reach_the_container(engine, docker, registry, tmp_path):
+    flags = (
+        "--ipc=host --cap-add SYS_PTRACE --ulimit nofile=99:100 --device /dev/zero:/dev/fabric --group-add 77"
+    )
+    runner = docker(docker_flags=parse_docker_flags(f"{flags} --security-opt seccomp=unconfined"))
+    base = runner.images.pull(f"{registry.host}/library/ubuntu:22.04")
+    place = Place(base=base, tree=None, folder=tmp_path, shared=tmp_path)
+    (tmp_path / "run.sh").write_text(
+        "readlink /proc/self/ns/ipc; ulimit -n; ls /dev/fabric; id -G\n"
+        "grep -E 'CapEff|Seccomp:' /proc/self/status"
+    )
+    session = runner.open(place)
+    session.execute(f"{session.folder}/run.sh", tmp_path / "log", 60)
+    session.close()
+    *seen, capabilities, seccomp = (tmp_path / "log").read_text().splitlines()
+    assert seen == [os.readlink("/proc/self/ns/ipc"), "99", "/dev/fabric", "0 77"]
+    assert int(capabilities.split()[1], 16) & 1 << 19
+    assert seccomp in Path("/proc/self/status").read_text()
+    with pytest.raises(MachineError, match="Check --docker-flags") as caught:
+        docker(docker_flags=parse_docker_flags("--cap-add TYPO")).open(place)
+    assert not isinstance(caught.value, Transient)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"docker_flags": "--privileged"}, "can't pass --privileged"),
+        ({"docker_flags": "--ulimit"}, "such as memlock=-1"),
+        ({"docker_flags": "--ipc 'host"}, "quotes"),
+        ({"docker_flags": "--device=/dev/dri"}, "--gpu chooses"),
+        ({"docker_flags": "--ipc host", "runner": "apptainer"}, "for Docker and Podman"),
+        ({"ubuntu_mirror": "http://me:pw@mirror.example"}, "without a login"),
+    ],
+)
+def test_bad_flags_and_mirrors(options, message):
+    with pytest.raises(UsageError, match=message):
+        validate(Options(**options))
 
 
 def test_a_missing_engine_is_reported_at_once(cli, story_repository):

@@ -11,8 +11,11 @@ from bisect_rocm.errors import MachineError, Transient
 from bisect_rocm.images import docker_pull
 from bisect_rocm.net.http import Http
 from bisect_rocm.net.retry import ATTEMPTS, while_advancing
+from bisect_rocm.options import Options
+from bisect_rocm.progress import Progress
 from bisect_rocm.runners.apptainer import ApptainerRunner
 from bisect_rocm.runners.runner import Access
+from bisect_rocm.sources.listing import available
 from bisect_rocm.store import prune
 from bisect_rocm.store.store import Store
 from tests.engines.front import LARGE, Front
@@ -40,6 +43,8 @@ def test_images_in_the_engine_cost_nothing_and_serve_offline(hunt, engine, regis
         assert b"/manifests/rocm3.9" not in registry.log.read_bytes()[start:]
         assert all("py3.6" in record["image"] for record in hunt.records("prepared"))
     assert answer(hunt(None, "3.8", "3.9", script, **options))[:3] == ("found", "3.8.0", "3.9.0")
+    listed = available(Options(source="image", image=options["image"]), Progress())
+    assert {"3.8.0", "3.9.0"} <= {release.version for release in listed}
 
     # Offline, a release that is not in the engine stays a suspect.
     engine.client.images.pull(f"{registry.host}/{name}:rocm3.7-py3.6-tf2.3").tag(

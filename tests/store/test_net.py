@@ -7,9 +7,11 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 
 import pytest
+import urllib3
 
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.net import http as net
@@ -238,6 +240,24 @@ def test_a_private_authority(script, tmp_path, monkeypatch, waits, variable):
         read(url)
     monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
     assert (read(url), waits) == (b"ok", [])
+
+
+def test_an_authority_that_only_a_strict_python_refuses(script, tmp_path, monkeypatch):
+    need("openssl")
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
+    for rest in (
+        "-subj /CN=ca -keyout ca.key -out ca.pem",
+        "-subj /CN=h -keyout key -out pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1",
+    ):
+        subprocess.run(f"{make} {rest}".split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "pem", tmp_path / "key")
+    url = script(reply(200, "Content-Length: 2", body=b"ok"), tls=tls).url.replace("http:", "https:")
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    strict = partial(urllib3.connection.create_urllib3_context, verify_flags=ssl.VERIFY_X509_STRICT)
+    monkeypatch.setattr(urllib3.connection, "create_urllib3_context", strict)
+    with pytest.raises(MachineError, match=r"key usage.*Python 3\.13 and later"):
+        read(url)
 
 
 def test_ctrl_c_does_not_wait_for_other_threads(server):
