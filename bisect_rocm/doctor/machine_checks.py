@@ -20,13 +20,13 @@ from bisect_rocm.machine.driver import driver_warning
 from bisect_rocm.machine.facts import IN_KERNEL, describe
 from bisect_rocm.net.http import Http
 from bisect_rocm.options import Options
+from bisect_rocm.processes.gpgv import INSTALL_GPGV, gpgv_command
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_size
 from bisect_rocm.runners.apptainer import ApptainerRunner
 from bisect_rocm.runners.docker import DockerRunner
 from bisect_rocm.runners.runner import Access, Runner
 from bisect_rocm.sources import source_class
-from bisect_rocm.sources.apt.trust import INSTALL_GPGV, verifier
 from bisect_rocm.sources.choice import needs_images, prefers_host
 from bisect_rocm.sources.listing import gfx_of
 from bisect_rocm.store.store import Store
@@ -148,8 +148,8 @@ class _Machine:
         return "ok", f"a trial container sees the cache{' and opens the GPU' if chosen else ''}"
 
     def gpgv(self) -> Answer:
-        if path := verifier():
-            return "ok", path
+        if command := gpgv_command():
+            return "ok", command[0]
         if not any(source_class(name).signed for name in self._sources):
             return "skipped", "no apt repository is in use"
         lenient = self._options.allow_unsigned and not self._options.apt_key

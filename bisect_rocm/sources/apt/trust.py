@@ -1,11 +1,10 @@
-"""Check a repository's signature with gpgv, or with gpg. Debian 13's sqv refuses AMD's older signatures."""
+"""Check a repository's signature with gpgv."""
 
 from __future__ import annotations
 
 import base64
 import binascii
 import re
-import shutil
 import subprocess
 import threading
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.net.http import Http, redact
 from bisect_rocm.net.refusals import Doubt, Refused
+from bisect_rocm.processes.gpgv import INSTALL_GPGV, gpgv_command
 from bisect_rocm.store.files import writing
 from bisect_rocm.store.store import Store
 
@@ -24,21 +24,10 @@ AMD_FINGERPRINTS = (
     "D0F004A0025A1145C7807FCD0701EAC4D5E02107",  # TheRock's packages
 )
 KEY_LIMIT = 8 << 20  # a key is a few kB, and a distribution's whole keyring some 100 kB
-INSTALL_GPGV = (
-    "Install gpgv or gpg. Without root, `apt download gpgv && dpkg -x gpgv_*.deb .` gives usr/bin/gpgv, "
-    "to put on PATH."
-)
-# What makes gpg work as gpgv does: it takes these keys on trust, starts no agent and asks no server.
-_LIKE_GPGV = ("--batch", "--no-options", "--no-default-keyring", "--no-autostart", "--trust-model", "always")
 _ARMOUR = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----([^\0]*?)-----END PGP")
 _CLEARSIGNED = re.compile(
     rb"-----BEGIN PGP SIGNED MESSAGE-----.*?\n\r?\n(.*?)\n-----BEGIN PGP SIGNATURE-----", re.DOTALL
 )
-
-
-def verifier() -> str | None:
-    """Find the program that checks signatures."""
-    return shutil.which("gpgv") or shutil.which("gpg")
 
 
 class Untrusted(UsageError):
@@ -79,7 +68,7 @@ class Trust:
         """Return the text that the signature covers. `data` is InRelease, or Release with its Release.gpg."""
         # With --allow-unsigned a signature that can't be checked is no worse than none. A false one is.
         lenient = self._allow_unsigned and not self._given
-        if not verifier():
+        if not gpgv_command():
             if lenient:
                 return _unchecked(data)
             raise MachineError(f"The repository's signature can't be checked. {INSTALL_GPGV}")
@@ -121,16 +110,8 @@ class Trust:
             (folder / "data").write_bytes(data)
             (folder / "signature").write_bytes(signature or b"")
             files = ["--output", "text", "data"] if signature is None else ["signature", "data"]
-            program, own = (
-                verifier() or "gpgv",
-                ["--homedir", ".", "--keyring", "./keys.gpg", "--status-fd", "1"],
-            )
-            command = [
-                program,
-                *own,
-                *(() if program.endswith("gpgv") else (*_LIKE_GPGV, "--verify")),
-                *files,
-            ]
+            own = ["--homedir", ".", "--keyring", "./keys.gpg", "--status-fd", "1"]
+            command = [*gpgv_command(), *own, *files]
             status = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True).stdout
             text = folder / ("text" if signature is None else "data")
             if not text.exists() or status.count(b"[GNUPG:] PLAINTEXT ") > 1:
