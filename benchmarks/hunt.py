@@ -109,6 +109,7 @@ def main():
     positions, timed = spread(args.positions), not args.fast
     comparisons = [comparison for name, comparison in COMPARISONS.items() if name in args.rows]
     ways = list(dict.fromkeys(way for c in comparisons for way in (c.baseline, c.ours)))
+    ways.sort(key=lambda way: -way.minutes)
     with tempfile.TemporaryDirectory() as scratch, on_loopback(scratch), ExitStack() as stack:
         folder = (args.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)

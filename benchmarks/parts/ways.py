@@ -42,6 +42,7 @@ class Way:
     program: str
     releases: object = releases  # the module that publishes them
     has_bad_image: bool = False
+    minutes: float = 0.5  # roughly; the longest start first, so that none is left to run alone
 
     def measure(self, desk: Desk):
         if self.has_bad_image:
@@ -61,7 +62,7 @@ class Comparison:
 
 _PACKAGES = Way("packages", _hunt, NATIVE)
 # The images hold the framework, so bisecting them costs the same for either program.
-_IMAGES = Way("images-by-hand", _by_hand(by_hand.over_images), FRAMEWORK)
+_IMAGES = Way("images-by-hand", _by_hand(by_hand.over_images), FRAMEWORK, minutes=2)
 _WHEELS = Way("wheels", _wheel_hunt, _ON_WHEELS, nightlies)
 COMPARISONS = {
     "packages": Comparison("4 libraries, against images", _PACKAGES, _IMAGES, 0.25, 0.33),
@@ -71,12 +72,17 @@ COMPARISONS = {
         Way("apt-by-hand", _by_hand(by_hand.with_apt), NATIVE),
     ),
     "framework": Comparison(
-        "A framework, nothing cached", Way("framework", _hunt, FRAMEWORK), _IMAGES, 1, 1, most_runs=30
+        "A framework, nothing cached",
+        Way("framework", _hunt, FRAMEWORK, minutes=2),
+        _IMAGES,
+        1,
+        1,
+        most_runs=30,
     ),
     "bad-image": Comparison(
         "A framework, with the bad end's image",
-        Way("bad-image", _hunt, FRAMEWORK, has_bad_image=True),
-        Way("bad-image-by-hand", _by_hand(by_hand.over_images), FRAMEWORK, has_bad_image=True),
+        Way("bad-image", _hunt, FRAMEWORK, has_bad_image=True, minutes=2),
+        Way("bad-image-by-hand", _by_hand(by_hand.over_images), FRAMEWORK, has_bad_image=True, minutes=2),
         0.8,
         0.8,
         most_runs=30,
@@ -84,7 +90,7 @@ COMPARISONS = {
     "wheels": Comparison(
         "Wheels, against images",
         _WHEELS,
-        Way("wheel-images-by-hand", _by_hand(by_hand.over_wheel_images), _ON_WHEELS, nightlies),
+        Way("wheel-images-by-hand", _by_hand(by_hand.over_wheel_images), _ON_WHEELS, nightlies, minutes=3),
         0.25,
         0.25,
     ),
