@@ -20,6 +20,12 @@ _NOTABLE = 0.03
 _CLEAR = 20
 # Standard errors from each level to the threshold: 2.3% of verdicts are wrong, which the search absorbs.
 _MARGIN = 2.0
+# From this many runs an end, a comparison may be called off: if the ends are within this share of the least
+# difference that matters, or if the last look would see fewer standard errors between them than this.
+_RUNS_TO_CALL_OFF = 7
+_NEAR_SHARE = 0.8
+_ERRORS_TO_HOPE = 2.5
+MOST_RUNS = _LOOKS[-1]
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,17 @@ def compare(good: Sequence[float], bad: Sequence[float], settings: Settings) -> 
         if status:
             return _levels(status, good[:runs], bad[:runs])
     return _levels("same", good[:runs], bad[:runs])
+
+
+def is_futile(good: Sequence[float], bad: Sequence[float], least: float) -> bool:
+    """Say whether more runs are unlikely to show a relative difference above `least`. A yes stays a yes."""
+    for runs in (each for each in _LOOKS if _RUNS_TO_CALL_OFF <= each <= min(len(good), len(bad))):
+        a, b = good[:runs], bad[:runs]
+        gap = max(relative_gap(median(a), median(b)), relative_gap(fmean(a), fmean(b)))
+        last_error = _spread(*_without_wildest(a, b)) * math.sqrt(2 / MOST_RUNS)
+        if gap <= _NEAR_SHARE * least or abs(fmean(a) - fmean(b)) < _ERRORS_TO_HOPE * last_error:
+            return True
+    return False
 
 
 def _look(good: Sequence[float], bad: Sequence[float], risk: float) -> LevelsStatus | None:

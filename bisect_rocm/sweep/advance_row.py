@@ -26,6 +26,7 @@ from bisect_rocm.sweep.rereading import keep_reading
 
 # Why a cell's runs were discarded, if its hunt never saw their failure.
 NOT_REPRODUCED = "Its hunt never saw the failure, so the release was run afresh."
+_CONTROL = "Running another release again, to see whether something other than ROCm has changed"
 
 
 def has_work(row: Row, releases: Collection[str]) -> bool:
@@ -58,7 +59,7 @@ def _work(row: Row, releases: Collection[str]) -> Iterator[CellTask | FalseStart
     """List the work to do. Runs come before hunts, since they may yet move a change to another release."""
     count = sum(cell.version in releases for cell in row.cells)
     if doubt := check_start(row) or check_world(row, row.cells[:count]):
-        yield CellTask("run", doubt) if isinstance(doubt, Cell) else doubt
+        yield CellTask("run", doubt, _CONTROL) if isinstance(doubt, Cell) else doubt
     items = list(read(row, count))
     yield from (item for item in items if isinstance(item, CellTask))
     changes = (item for item in items if isinstance(item, OutcomeChange))
@@ -99,9 +100,13 @@ def _world_changed(row: Row, witness: Cell, failure: Outcome) -> MachineError:
 
 
 def _run_cells(row: Row, releases: Collection[str], progress: Progress) -> None:
+    said = {""}
     with cell_labs(row, progress) as lab_of:
         while isinstance(task := next(_work(row, releases), None), CellTask):
             lab = lab_of(task.cell)
+            if task.why not in said:
+                said.add(task.why)
+                progress.say(task.why)
             if task.action == "widen":
                 fetch_full_set(lab, task.cell)
             elif run := run_cell(lab, task.cell):
@@ -111,10 +116,10 @@ def _run_cells(row: Row, releases: Collection[str], progress: Progress) -> None:
         usable = [cell for cell in row.cells if not cell.unavailable]
         if usable and all(cell.runs and cell.runs[-1].outcome.name == "no_gpu" for cell in usable):
             # No release can vouch for the GPU, so it may be the machine that is at fault.
-            said = usable[-1].runs[-1].outcome.signature
+            reason = usable[-1].runs[-1].outcome.signature
             for cell in usable:
                 lab_of(cell).packages.widen(Widened(voids_runs=True))
-            raise MachineError(f"No release sees the GPU: {said}. Run `bisect-rocm doctor`.")
+            raise MachineError(f"No release sees the GPU: {reason}. Run `bisect-rocm doctor`.")
 
 
 def _bisect(row: Row, change: OutcomeChange, progress: Progress) -> None:

@@ -15,7 +15,7 @@ from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.sweep.departed import explained
 from bisect_rocm.sweep.failure_sets import failures_in, in_step, shared, unlike
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt, broke_down
-from bisect_rocm.sweep.sittings import seem_apart, side_by_side, to_measure
+from bisect_rocm.sweep.sittings import seem_apart, side_by_side, to_measure, why_measured
 from bisect_rocm.verdicts.failures import PASS, is_failure, target_of
 from bisect_rocm.verdicts.judge import Judge
 
@@ -33,6 +33,8 @@ class CellTask:
 
     action: Literal["run", "widen"]
     cell: Cell
+    # What the user is told of a repeat.
+    why: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,7 @@ def read(row: Row, count: int | None = None) -> Iterator[CellTask | OutcomeChang
     stretches: list[list[Cell]] = [[]]
     for cell in cells:
         if _lacks_runs(row, cell):
-            yield CellTask("run", cell)
+            yield CellTask("run", cell, _is_it_a_stray(cell) if cell.has_failed else "")
             stretches.append([])
         elif cell.tested:
             stretches[-1].append(cell)
@@ -214,19 +216,20 @@ def _confirmed(row: Row, failure: Outcome, showing: Cell, other: Cell) -> CellTa
     if not showing.frozen:
         shown = _tally(judge, failure, showing)
         if shown.failures < _FAILURES_TO_CONFIRM and not row.settings.deterministic:
-            return _again(showing)
+            return _again(showing, _is_it_a_stray(showing))
         # Only now, so that a stray costs no large download.
         if showing.may_lack_packages and row.cells.index(showing) > row.cells.index(other):
             return CellTask("widen", showing)
     if other.frozen:
         return True
     alike = fails_like(_tally(judge, failure, other), _tally(judge, failure, showing), row.settings)
-    return _again(other) if alike is None else not alike
+    why = f"Repeating {other.version}, to make sure that it lacks the failure of {showing.version}"
+    return _again(other, why) if alike is None else not alike
 
 
 def _widened(row: Row, cell: Cell, failure: Outcome) -> Iterator[CellTask]:
     sure = row.settings.deterministic or _tally(row.judge, failure, cell).failures > 1
-    if task := CellTask("widen", cell) if sure else _again(cell):
+    if task := CellTask("widen", cell) if sure else _again(cell, _is_it_a_stray(cell)):
         yield task
 
 
@@ -266,13 +269,16 @@ def _shifted(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | Outcome
         side_by_side(row, before, after) if row.judge.measure else (before.located_runs, after.located_runs)
     )
     if not pair:
-        if task := _again(to_measure(row, before, after)):
+        if task := _again(to_measure(row, before, after), why_measured(row, before, after)):
             yield task
         return
     if not (shift := row.judge.shift(*pair, row.settings)):
         return
     if not shift.outcome:
-        if task := _again(before if shift.rerun_older else after):
+        why = (
+            f"The output of {before.version} and {after.version} differs; repeating both, to rule out chance"
+        )
+        if task := _again(before if shift.rerun_older else after, why):
             yield task
     elif shift.improved:
         yield OutcomeChange(before=before, after=after, was=shift.outcome)
@@ -282,8 +288,12 @@ def _shifted(row: Row, before: Cell, after: Cell) -> Iterator[CellTask | Outcome
         yield OutcomeChange(before=before, after=after, was=PASS, failures=(shift.outcome,))
 
 
-def _again(cell: Cell) -> CellTask | Literal[False]:
-    return cell.can_run and CellTask("run", cell)
+def _again(cell: Cell, why: str) -> CellTask | Literal[False]:
+    return cell.can_run and CellTask("run", cell, why)
+
+
+def _is_it_a_stray(cell: Cell) -> str:
+    return f"Repeating {cell.version}, to see whether its failure comes again"
 
 
 def _tally(judge: Judge, failure: Outcome, cell: Cell) -> Tally:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from bisect_rocm.journal.records import Run
+from bisect_rocm.search.levels import MOST_RUNS
 from bisect_rocm.sweep.matrix import Cell, Row, RowHunt
 
 
@@ -20,6 +21,18 @@ def side_by_side(row: Row, before: Cell, after: Cell) -> tuple[list[Run], list[R
 def to_measure(row: Row, before: Cell, after: Cell) -> Cell:
     """Name the cell that must run next, so that the present sitting settles how the two compare."""
     return before if _to_run(row, *(c.by_sitting.get(row.sitting, []) for c in (before, after))) else after
+
+
+def why_measured(row: Row, before: Cell, after: Cell) -> str:
+    """Tell the user why two cells are run again."""
+    both = f"{before.version} and {after.version}"
+    older, newer = (cell.by_sitting.get(row.sitting, []) for cell in (before, after))
+    if any(not _values(runs) or row.judge.wants_runs(runs) for runs in (older, newer)):
+        return f"Measuring {both} side by side, since a machine's speed changes from run to run"
+    return (
+        f"The first numbers of {both} differ, but runs scatter too; repeating both until that is told from "
+        f"noise, at most {MOST_RUNS} times each. A steadier benchmark needs fewer runs."
+    )
 
 
 def seem_apart(row: Row, before: Cell, after: Cell) -> bool:

@@ -14,7 +14,7 @@ from bisect_rocm.journal.records import Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Levels, Settings, Tally, compare
-from bisect_rocm.search.levels import relative_gap
+from bisect_rocm.search.levels import is_futile, relative_gap
 from bisect_rocm.search.spikes import RAREST_SPIKES, compare_spikes
 from bisect_rocm.verdicts.judge import STEP_SHARE, Calibration, Evidence, Judge, Shift
 from bisect_rocm.verdicts.measure import Measure
@@ -153,7 +153,9 @@ class Slowdown(Judge):
             return None
         levels = compare(old, new, settings)
         if levels.status in ("more_good", "more_bad"):
-            return Shift(rerun_older=levels.status == "more_good")
+            return (
+                None if is_futile(old, new, _LEAST_GAP) else Shift(rerun_older=levels.status == "more_good")
+            )
         if levels.status == "same" or not _far_apart(levels.good, levels.bad):
             return None
         said = _goes(row or self.measure.name, levels.good, levels.bad)

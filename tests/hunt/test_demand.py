@@ -42,6 +42,30 @@ def test_only_what_is_loaded_is_fetched_and_only_once(hunt, story_repository):
     assert story_repository.server.paths(".deb") == paths
 
 
+NAMES_ROCFFT = LOAD + "version = open(os.environ['ROCM_PATH'] + '/.info/version').read()\n"
+
+
+@pytest.mark.parametrize(
+    ("use", "first_bad", "with_rocfft"),
+    [
+        ("ctypes.CDLL('librocfft.so') if version == 'never' else 0", "3.9.0", 2),
+        ("ctypes.CDLL('librocfft.so') if version.startswith('3.8') else 0", "3.8.0", None),
+        ("os.path.exists(os.environ['ROCM_PATH'] + '/lib/librocfft.so') or os._exit(0)", "3.9.0", None),
+    ],
+    ids=["never used", "loaded by one release between the ends", "looked for but never loaded"],
+)
+def test_a_library_that_the_ends_did_not_load_comes_only_if_it_is_missed(
+    hunt, publish, use, first_bad, with_rocfft
+):
+    faults = ("3.9-", "code", {"rocblas": ABORT}), ("3.8", "startup", {"rocfft": ABORT})
+    repository = publish(releases(SIX, *faults))
+    script = hunt.script("main.py", f"{NAMES_ROCFFT}{use}\nload('rocblas').rocblas_run()\n")
+    assert (
+        hunt(repository, reproducer=script, deterministic=True, no_components=True)["first_bad"] == first_bad
+    )
+    assert with_rocfft in (None, sum("/rocfft_" in path for path in repository.server.paths(".deb")))
+
+
 def test_a_failed_dlopen_that_the_program_survives_counts_as_asking(hunt, publish):
     repository = publish(releases(TWO, ("3.9", "startup", {"rocfft": ABORT})))
     script = hunt.script("main.py", LOAD + "try:\n    load('rocfft')\nexcept OSError:\n    pass\n")

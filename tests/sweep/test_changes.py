@@ -199,6 +199,19 @@ def test_a_machine_that_got_slower_between_two_nights_is_no_regression(levels, a
     assert len(play([100, 150], better="lower", metric="x", hunts=hunts)[1]) == alarms
 
 
+@pytest.mark.parametrize(("scatter", "most_runs", "loss"), [(3, 65, 12), (6, 130, 25)])
+def test_a_noisy_benchmark_takes_few_runs_and_still_shows_a_regression(scatter, most_runs, loss):
+    rng = random.Random(1)
+
+    def noisy(level):
+        return (rng.gauss(level, scatter) for _ in repeat(0))
+
+    rows = [play([noisy(100) for _ in range(8)], metric="x")[0] for _ in range(3)]
+    assert sum(len(cell.runs) for row in rows for cell in row.cells) <= most_runs * len(rows)
+    for _ in range(10):
+        assert play([noisy(100), noisy(100 + loss)], metric="x")[1] == [(0, 1, "slow")]
+
+
 def test_strays_and_noise_raise_no_alarm_and_hide_no_regression():
     rng = random.Random(1)
 

@@ -26,7 +26,9 @@ def test_a_mixed_sweep(sweep):
     ]
     keys = sweep.installs("3.7", "3.8", "3.9") | {"deterministic": True, "env": {"API_TOKEN": SECRET}}
     sweep.configure(reproducers, **keys)
-    assert "4 new regressions, 1 known, 1 problem" in sweep(1).stdout
+    result = sweep(1)
+    assert "4 new regressions, 1 known, 1 problem" in result.stdout
+    assert "Running another release again, to see whether something other than ROCm" in result.stderr
 
     assert [
         (r["reproducer"], r["first_bad"], r["suspects"], r["new"]) for r in sweep.data["regressions"]
