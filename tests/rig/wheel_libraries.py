@@ -120,8 +120,12 @@ def library(name, build, knobs, *, needs, rpath, kernels=(), gfx=(), kpack=""):
 
 
 def kpack(target, builds, knobs):
-    table = {"toc": {f"{_kernel_name(name, knobs)}#0": {target: {"ordinal": 0}} for name in builds}}
-    return struct.pack("<4sIQ", b"KPAK", 1, 64) + bytes(48) + msgpack.packb(table) + tail(builds).encode()
+    return archive_of(target, [_kernel_name(name, knobs) for name in builds]) + tail(builds).encode()
+
+
+def archive_of(target, libraries):
+    table = {"toc": {f"{library}#0": {target: {"ordinal": 0}} for library in libraries}}
+    return struct.pack("<4sIQ", b"KPAK", 1, 64) + bytes(48) + msgpack.packb(table)
 
 
 def _kernel_name(name, knobs):

@@ -14,7 +14,7 @@ from bisect_rocm.demo.file_kinds import Link, Program, Script
 from bisect_rocm.demo.publish import _manifest
 from tests.rig import wheel_libraries
 from tests.rig.wheel_files import Sdist, Wheel, tar
-from tests.rig.wheel_libraries import GFX, OPTIONAL, PARTS, kpack, tail
+from tests.rig.wheel_libraries import GFX, OPTIONAL, PARTS, archive_of, kpack, tail
 
 SOURCES = Path(__file__).with_name("wheel_sources")
 TORCH_REPRODUCER, JAX_REPRODUCER = SOURCES / "repro/train.py", SOURCES / "repro/train_jax.py"
@@ -333,11 +333,10 @@ def _torchvision(torch, gpus=()):
     version = re.sub(r"^2\.(\d+)", lambda minor: f"0.{int(minor[1]) + 15}", torch)
     code = f"import torch\nif torch.__version__ != {torch!r}:\n"
     code += "    raise RuntimeError('operator torchvision::nms does not exist')\n"
+    archives = {gfx: archive_of(gfx, ["torchvision/_C.so"]) + version.encode() for gfx in gpus}
     devices = [
-        Wheel(
-            f"amd-torchvision-device-{gfx}", version, {f"torchvision/.kpack/torchvision_{gfx}.kpack": version}
-        )
-        for gfx in gpus
+        Wheel(f"amd-torchvision-device-{gfx}", version, {f"torchvision/.kpack/torchvision_{gfx}.kpack": data})
+        for gfx, data in archives.items()
     ]
     extras = [f'{w.name} == {version}; extra == "device-{gfx}"' for w, gfx in zip(devices, gpus, strict=True)]
     return [_module("torchvision", version, f"torch=={torch}", *extras, code=code), *devices]
