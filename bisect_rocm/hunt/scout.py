@@ -12,7 +12,7 @@ from dataclasses import replace
 from statistics import median
 
 from bisect_rocm.components import providers
-from bisect_rocm.errors import BisectError
+from bisect_rocm.errors import BisectError, GpuLost
 from bisect_rocm.journal.records import Release, Run
 from bisect_rocm.lab.real_lab import RealLab
 from bisect_rocm.outcomes import is_among
@@ -35,18 +35,24 @@ def likely_sides(lab: RealLab, line: Sequence[str], crash: Run) -> Sequence[str]
 
     The line goes from the good end to the bad end, whose first run was `crash`.
     """
+    try:
+        return _guess(lab, line, crash)
+    except GpuLost:
+        raise
+    except (BisectError, _TimedOut) as error:  # the hunt itself can do without those packages
+        lab.say(f"Going on with whole releases, since single packages did not serve: {error}")
+        return ()
+
+
+def _guess(lab: RealLab, line: Sequence[str], crash: Run) -> Sequence[str]:
     inner = [release for release in line[1:-1] if lab.can_run(lab.stack_of(release))]
     steps = math.ceil(math.log2(len(inner) + 1))
     spared = (steps - _SIDES) * median(map(lab.download, inner))
     if spared < DEAR:
         return ()
-    try:
-        lenders = _lenders(lab, line)
-        if len(lenders) <= _SIDES:
-            return ()
-        contents = lab.resources.catalog.contents(lenders[0])
-    except BisectError:
-        return ()  # the hunt itself does not need those packages
+    if len(lenders := _lenders(lab, line)) <= _SIDES:
+        return ()
+    contents = lab.resources.catalog.contents(lenders[0])
     loaded = {providers.provider(path, contents.components) for path in crash.loaded if ".so" in path}
     sizes = {name: contents.missing([name]).download for name in sorted(filter(None, loaded))}
     if not sizes:
@@ -57,11 +63,11 @@ def likely_sides(lab: RealLab, line: Sequence[str], crash: Run) -> Sequence[str]
     if not lab.journal.lenders and lab.costs.seconds_for(spared) <= seconds:
         return ()
     scout, named = _Scout(lab, crash), named_by_failure([crash], contents.components)
-    try:
-        culprit = scout.is_steady() and scout.culprit(lenders[0], sorted(sizes, key=sizes.__getitem__), named)
-        return scout.sides(lenders, culprit)[::-1] if culprit else ()
-    except _TimedOut:
+    if not scout.is_steady():
         return ()
+    lab.say(f"Trying single packages of other releases in {line[-1]}, to spare whole downloads")
+    culprit = scout.culprit(lenders[0], sorted(sizes, key=sizes.__getitem__), named)
+    return scout.sides(lenders, culprit)[::-1] if culprit else ()
 
 
 def _lenders(lab: RealLab, line: Sequence[str]) -> list[Release]:
@@ -114,7 +120,7 @@ class _Scout:
         run = next(iter(lab.runs(mix)), None) or (lab.run(mix, "release") if lab.can_run(mix) else None)
         lab.close([mix])
         if run and run.outcome.rule == "timeout":
-            raise _TimedOut
+            raise _TimedOut(f"{mix} ran out of time.")
         if run and self._fails(run):
             return Tally(failures=1)
         return Tally(passes=1) if run and run.went_to_the_end else Tally(untestable=True)

@@ -57,11 +57,10 @@ class StandIn:
     def _is_worth_a_try(self) -> bool:
         lab, options = self.lab, self.lab.options
         # These ask how the bad end differs from the good end itself, or what failed first since then.
-        needs_good_end = (
-            options.metric or options.compare not in (None, NO_COMPARISON) or options.match != "same"
-        )
+        compares = options.metric or options.ask or options.compare not in (None, NO_COMPARISON)
         return (
-            not needs_good_end
+            not compares
+            and options.match == "same"
             and not lab.runs(lab.stack_of(self.good))
             and any(lab.can_run(lab.stack_of(release)) for release in self.line[1:-1])
             and lab.download(self.good) >= DEAR
