@@ -61,6 +61,10 @@ def is_rootless(info: Mapping[str, Any]) -> bool:
     return bool(info.get("Rootless")) or "name=rootless" in str(info.get("SecurityOptions"))
 
 
+def remaps_users(info: Mapping[str, Any]) -> bool:
+    return "name=userns" in str(info.get("SecurityOptions"))
+
+
 def image_folder(info: Mapping[str, Any]) -> Path | None:
     """Say where the engine keeps its images, if that is on this machine."""
     # A containerd that dockerd has started itself listens, and keeps its data, in dockerd's folders.

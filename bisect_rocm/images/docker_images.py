@@ -149,12 +149,14 @@ class DockerImages(Images):
         ]
         start = f'. /{_PROXY_FILE}; rm /{_PROXY_FILE}; exec /bin/sh -c "$@"'
         arguments = [script, "sh", *(bind["Target"] for bind in binds)]
+        # Remapped ids rule out the host's network, and files of the host's ids could not be committed.
+        network = "default" if docker_engine.remaps_users(self._info) else "host"
         proxies = "".join(
-            f"export {n}={shlex.quote(value)}\n" for n, value in docker_engine.proxies("host").items()
+            f"export {n}={shlex.quote(value)}\n" for n, value in docker_engine.proxies(network).items()
         )
         with (
             talking("building the base"),
-            self._container(base.id, start, arguments, binds, "host") as container,
+            self._container(base.id, start, arguments, binds, network) as container,
         ):
             self.api.put_archive(container, "/", _archive_of(_PROXY_FILE, proxies.encode()))
             code, output = self._finish(container)

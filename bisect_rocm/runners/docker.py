@@ -92,7 +92,7 @@ class DockerRunner(Runner):
             networks = {network["Name"] for network in self.client.api.networks()}
             info = self.client.info()
         self.selinux = "selinux" in str(info.get("SecurityOptions"))
-        self.remaps = "name=userns" in str(info.get("SecurityOptions"))
+        self.remaps = docker_engine.remaps_users(info)
         self.rootless = docker_engine.is_rootless(info)
         if access.network not in (None, "host", "none", *networks):
             known = ", ".join(sorted({"host", "none", *networks}))
@@ -107,13 +107,13 @@ class DockerRunner(Runner):
         return self._start(place)
 
     def try_out(self) -> None:
-        name = f"localhost/bisect-rocm-trial:{uuid.uuid4().hex[:12]}"
+        name = f"localhost/bisect-rocm-trial-{uuid.uuid4().hex[:12]}"  # Podman 4 imports with no tag
         with self.store.scratch() as folder, ExitStack() as cleanup:
             trial.write_root(folder / "root")
             with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
                 tar.add(folder / "root", ".", filter=_as_roots)
             with talking("making a trial image"):
-                self.client.api.import_image_from_data(archive.getvalue(), *name.split(":"))
+                self.client.api.import_image_from_data(archive.getvalue(), name)
             cleanup.callback(self.images.remove, name)
             for part in ("stack", "stack/work", "shared"):
                 (folder / part).mkdir()

@@ -9,6 +9,8 @@ from bisect_rocm.runners.docker import DockerRunner
 from bisect_rocm.runners.runner import Access
 from bisect_rocm.store.store import Store
 from tests.engines.front import LARGE, Front
+from tests.rig.needs import need, need_root
+from tests.rig.podman import podman
 
 
 class Heard(Progress):
@@ -39,6 +41,23 @@ def docker(store, heard):
             return runner
 
         yield make
+
+
+@pytest.fixture
+def engine_of(request, monkeypatch):
+    """engine_of(kind, registry) gives Docker or Podman, with DOCKER_HOST pointing at it."""
+    with ExitStack() as stack:
+
+        def start(kind, registry="127.0.0.1:1"):
+            if kind != "podman":
+                return request.getfixturevalue("engine")
+            need_root()
+            need("podman", "runc")
+            engine = stack.enter_context(podman(registry))
+            monkeypatch.setenv("DOCKER_HOST", engine.host)
+            return engine
+
+        yield start
 
 
 @pytest.fixture

@@ -31,9 +31,12 @@ def container_check(output):
     return next(f"{c['status']}: {c['message']}" for c in json.loads(output) if c["name"] == "container")
 
 
-@pytest.mark.parametrize("runner", ["docker", "apptainer"])
-def test_doctor_tries_a_real_container(cli, engine, machine, story_repository, runner):
-    need(runner if runner == "apptainer" else "dockerd")
+@pytest.mark.engine
+@pytest.mark.parametrize("kind", ["docker", "podman", "apptainer"])
+def test_doctor_tries_a_real_container(cli, engine_of, machine, story_repository, kind):
+    engine, runner = engine_of(kind), kind.replace("podman", "docker")
+    if kind == "apptainer":
+        need(kind)
     before = engine.client.api.images(quiet=True)
     said = container_check(cli("doctor", "--runner", runner, *story_repository.flags, "--json").stdout)
     if runner == "docker":

@@ -21,7 +21,6 @@ from bisect_rocm.store.store import Store
 from tests.engines.front import LARGE, Front
 from tests.rig.hunts import NAN, THREE, answer, releases
 from tests.rig.needs import need
-from tests.rig.podman import podman
 
 TRAIN = "import tensorflow\nprint('loss =', tensorflow.train())\n"
 
@@ -66,17 +65,11 @@ def test_a_copy_that_is_given_up_frees_its_container(engine, docker, registry):
 
 
 @pytest.mark.parametrize("kind", ["docker", "podman"])
-def test_a_stalled_pull_is_repeated(request, docker, behind_a_front, heard, monkeypatch, kind):
+def test_a_stalled_pull_is_repeated(engine_of, docker, behind_a_front, heard, monkeypatch, kind):
     monkeypatch.setattr(docker_pull, "stall_time", lambda: 0.7)
     monkeypatch.setattr(docker_pull, "_SLOWEST_UNPACKING", 40e6)
     front, reference = behind_a_front(1, silently=True)
-    if kind == "podman":
-        need("podman", "runc")
-        started = podman(front.host)
-        monkeypatch.setenv("DOCKER_HOST", started.__enter__().host)
-        request.addfinalizer(lambda: started.__exit__(None, None, None))
-    else:
-        request.getfixturevalue("engine")
+    engine_of(kind, front.host)
     images = docker().images
     assert images.output(images.pull(reference), "wc -c </large") == f"{LARGE}\n"
     assert f"The pull of {reference} has stalled" in heard.lines
