@@ -128,6 +128,14 @@ def provider(name: str, components: Components) -> str | None:
     return None
 
 
+def bundled_with(component: str) -> set[str]:
+    """Name the components that TheRock builds as one with this, such as all that are BLAS."""
+    bundles = {
+        name for name in (_NAMED[component]["or"] if component in _NAMED else ()) if "amdrocm-" in name
+    }
+    return {component} | {row.names[0] for row in _ROWS if bundles.intersection(row["or"])}
+
+
 def tools(components: Components) -> dict[str, str]:
     """Map the path of each tool that this release is expected to have to its component."""
     return {path: found for row in _ROWS if (found := _holder(row, components)) for path in row["tools"]}

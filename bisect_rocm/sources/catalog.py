@@ -137,8 +137,9 @@ class Catalog:
 
     def in_parts(self, plan: Sequence[Release], host: Release) -> list[Release]:
         """List a plan's releases as a source has them whose components come singly, to be put into `host`."""
-        if self.of(host).on_demand:
-            return [each for each in plan if each.source == host.source and not each.untestable]
+        own = [each for each in plan if each.source == host.source and not each.untestable]
+        if parts := self.of(host).in_parts(own):
+            return parts
         versions = usable_versions(plan)
         if not versions or self._in_use(span := Span(min(versions), max(versions))) != FILLED_IMAGES:
             return []

@@ -134,6 +134,10 @@ class Source(ABC):
         """
         return None
 
+    def in_parts(self, releases: Sequence[Release]) -> list[Release]:
+        """Give those of its releases whose components can be fetched singly, in the form that allows it."""
+        return list(releases) if self.on_demand else []
+
     def versions_near(self, span: Span) -> list[Version]:
         """List versions to suggest for an end that is missing, asking no host that `span` does not need."""
         return usable_versions(self.releases(Span()))

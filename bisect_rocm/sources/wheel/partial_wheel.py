@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from bisect_rocm.errors import MachineError
 from bisect_rocm.net.http import Http
+from bisect_rocm.sources.wheel.unpack_wheel import WheelMember, members_of, record_of
 
 # The records that lead to the list of members take 98 bytes, and a wheel has no comment after them.
 _TAIL = 1 << 10
@@ -28,8 +29,10 @@ class NoRanges(Exception):
 class PartialWheel:
     """A copy of a remote zip file, of which only the list of members is there at first."""
 
-    def __init__(self, http: Http, url: str, size: int, copy: BinaryIO) -> None:
-        self._http, self._url, self._size, self._copy = http, url, size, copy
+    def __init__(self, http: Http, url: str, copy: BinaryIO) -> None:
+        if not (size := http.size(url)):
+            raise NoRanges
+        self._http, self._url, self.size, self._copy = http, url, size, copy
         self._identity: set[str | None] = set()
         copy.truncate(size)
         start = max(size - _TAIL, 0)
@@ -37,13 +40,17 @@ class PartialWheel:
         self.fetch([(self._listing, start)])
         self.archive = zipfile.ZipFile(copy)
 
+    def members(self) -> list[WheelMember]:
+        self.fetch(self.ranges([record_of(self.archive)]))
+        return members_of(self.archive)
+
     def ranges(self, members: Iterable[zipfile.ZipInfo]) -> list[Range]:
         """List the parts that hold these members, joining those that lie close."""
         starts = [*sorted(info.header_offset for info in self.archive.infolist()), self._listing]
         ends = dict(pairwise(starts))
         ranges: list[Range] = []
         for start in sorted(info.header_offset for info in members):
-            joins = ranges and start - ranges[-1][1] <= min(_GAP, self._size // 1000)
+            joins = ranges and start - ranges[-1][1] <= min(_GAP, self.size // 1000)
             ranges.append((ranges.pop()[0] if joins else start, ends[start]))
         return ranges
 
@@ -59,7 +66,7 @@ class PartialWheel:
         except MachineError as error:  # such as a 416, or the whole file
             raise NoRanges from error
         self._identity.add(reply.headers.get("ETag"))
-        is_right = reply.headers.get("Content-Range") == f"bytes {start}-{end - 1}/{self._size}"
+        is_right = reply.headers.get("Content-Range") == f"bytes {start}-{end - 1}/{self.size}"
         if not is_right or len(reply.body) != end - start or len(self._identity) > 1:
             raise NoRanges
         self._copy.seek(start)

@@ -9,7 +9,7 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -77,12 +77,12 @@ def members_of(archive: zipfile.ZipFile) -> list[WheelMember]:
     return members
 
 
-def store_members(store: Store, archive: zipfile.ZipFile, members: list[WheelMember]) -> Manifest:
+def store_members(store: Store, archive: zipfile.ZipFile, members: Iterable[WheelMember]) -> Manifest:
     """Store and list these members. The devel wheel's tar is expanded, as `rocm-sdk init` would do."""
     files: Manifest = {}
     small: dict[Entry, bytes] = {}
     for info, path, stated in members:
-        with archive.open(info) as stream:
+        with archive.open(info.filename) as stream:
             if path.startswith(_DEVEL_TAR):
                 files |= unpack_tar(store, hashed := _HashedMember(stream), lambda name: name)
                 entry = stated._replace(digest=hashed.digest.hexdigest())

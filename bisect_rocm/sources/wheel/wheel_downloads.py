@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import zipfile
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -14,11 +15,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.net.http import redact
 from bisect_rocm.sources.source import SourceContext
-from bisect_rocm.sources.wheel.partial_wheel import NoRanges, PartialWheel
+from bisect_rocm.sources.wheel.partial_wheel import NoRanges, PartialWheel, Range
 from bisect_rocm.sources.wheel.unpack_wheel import (
+    WheelMember,
     members_of,
     reading_zip,
-    record_of,
     store_members,
     unpack_selector,
 )
@@ -68,12 +69,36 @@ class WheelDownloads:
         self._first_seen[key] = meta["files"]
         return StoredWheel(file, key, manifest, meta["sha256"], self._requires(manifest))
 
-    def _download(self, file: WheelFile) -> tuple[Manifest, str]:
+    def members(self, file: WheelFile) -> list[WheelMember]:
+        """List a wheel's files without downloading it."""
+        with self._ranged(file) as partial:
+            return partial.members()
+
+    def get_members(self, file: WheelFile, members: Collection[WheelMember]) -> None:
+        with self._ranged(file) as partial:
+            self._store_members(file, partial, members)
+
+    @contextmanager
+    def _ranged(self, file: WheelFile) -> Iterator[PartialWheel]:
+        try:
+            # A part can't be held to the hash of the whole.
+            if file.sha256 or file.name in self._context.digests:
+                raise NoRanges
+            with self._copy() as copy, reading_zip():
+                yield PartialWheel(self._context.http, file.url, copy)
+        except NoRanges as error:
+            raise Unavailable(f"{redact(file.url)} can't be read in parts.") from error
+
+    @contextmanager
+    def _copy(self) -> Iterator[BinaryIO]:
         with self._store.scratch() as folder, writing(folder), open(folder / "wheel", "w+b") as copy:
-            if file.tags and not file.sha256 and file.name not in self._context.digests:
-                with suppress(NoRanges, BadArchive), reading_zip():
-                    if files := self._in_part(file, copy):
-                        return files, ""
+            yield copy
+
+    def _download(self, file: WheelFile) -> tuple[Manifest, str]:
+        with suppress(Unavailable):
+            if file.tags and (files := self._in_part(file)):
+                return files, ""
+        with self._copy() as copy:
             try:
                 with suppress(BadArchive):  # once, since the damage may have been done on the way
                     return self._whole(file, copy)
@@ -99,21 +124,26 @@ class WheelDownloads:
         with reading_zip(), zipfile.ZipFile(copy) as archive:
             return store_members(self._store, archive, members_of(archive)), digest.hexdigest()
 
-    def _in_part(self, file: WheelFile, copy: BinaryIO) -> Manifest | None:
+    def _in_part(self, file: WheelFile) -> Manifest | None:
         """Fetch only the members that the store lacks. Two nightlies of torch share all of their ROCm."""
-        if not (size := self._context.http.size(file.url)):
-            return None
-        partial = PartialWheel(self._context.http, file.url, size, copy)
-        partial.fetch(partial.ranges([record_of(partial.archive)]))
-        members = members_of(partial.archive)
-        held = {member.path: member.entry for member in members if self._store.sound(member.entry)}
-        lacking = [member for member in members if member.path not in held]
-        ranges = partial.ranges(member.info for member in lacking)
-        if (total := sum(end - start for start, end in ranges)) > (1 - _WORTH_RANGES) * size:
-            return None
-        with self._context.progress.download(file.name, total) as advance:
+        with self._ranged(file) as partial:
+            members = partial.members()
+            held = {member.path: member.entry for member in members if self._store.sound(member.entry)}
+            lacking = [member for member in members if member.path not in held]
+            if (
+                _length(partial.ranges(member.info for member in lacking))
+                > (1 - _WORTH_RANGES) * partial.size
+            ):
+                return None
+            return held | self._store_members(file, partial, lacking)
+
+    def _store_members(
+        self, file: WheelFile, partial: PartialWheel, members: Collection[WheelMember]
+    ) -> Manifest:
+        ranges = partial.ranges(member.info for member in members)
+        with self._context.progress.download(file.name, _length(ranges)) as advance:
             partial.fetch(ranges, advance)
-        return held | store_members(self._store, partial.archive, lacking)
+        return store_members(self._store, partial.archive, members)
 
     def _requires(self, manifest: Manifest) -> list[Requirement]:
         requires = []
@@ -134,3 +164,7 @@ def _replaced(file: WheelFile) -> Unavailable:
         f"{redact(file.url)} is not the file that it was at its first use. If you trust the new one, "
         "run `bisect-rocm cache --prune` and start a new hunt."
     )
+
+
+def _length(ranges: Iterable[Range]) -> int:
+    return sum(end - start for start, end in ranges)

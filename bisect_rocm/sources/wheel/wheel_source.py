@@ -10,6 +10,7 @@ from statistics import fmean
 from packaging.requirements import Requirement
 from packaging.version import Version as WheelVersion
 
+from bisect_rocm.components.contents import Contents
 from bisect_rocm.components.wheel_layout import distributions_in
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.journal.records import Release
@@ -35,6 +36,7 @@ from bisect_rocm.sources.wheel.wheel_names import (
     rocm_of,
     sdk_of,
 )
+from bisect_rocm.sources.wheel.wheel_parts import WheelParts
 from bisect_rocm.sources.wheel.wheel_plan import FRAMEWORKS, NAME, label, no_build, rocm_releases
 from bisect_rocm.store.manifest import digest_of
 from bisect_rocm.versions.version import Span, Version
@@ -142,7 +144,14 @@ class WheelSource(Source):
         if held := next((r.details["framework"] for r in releases if "own_framework" in r.details), None):
             self.context.progress.say(f"Holding {held} fixed, and moving ROCm under it")
 
-    def contents(self, release: Release) -> WheelContents:
+    def in_parts(self, releases: Sequence[Release]) -> list[Release]:
+        return [replace(r, details={**r.details, "parts": "yes"}) for r in releases if "sdk" in r.details]
+
+    def contents(self, release: Release) -> Contents:
+        if "parts" in release.details:
+            sdk = self._sdk(self._listing_of(release), release.details["sdk"])
+            wheels = [file for file in sdk if file.tags and file.project != "rocm-sdk-devel"]
+            return WheelParts(self.context.store, self._downloads, wheels)
         contents = self.inspect(release)
         own = distributions_in(contents.manifest)
         options, python = self.context.options, release.details["python"]
