@@ -25,6 +25,9 @@ ELSEWHERE = {
     "export ": "part of the command after it",
     "systemctl": "needs a user's systemd",
     "bisect-rocm run train.py --good 6.1": "tests/clusters",
+    "bisect-rocm run repro.py --good 10.0 ": "tests/wheels",
+    "bisect-rocm run repro.py --good 2.12.0.dev": "tests/wheels",
+    "bisect-rocm run repro.py --release old=~/venv": "tests/wheels",
     "bisect-rocm sweep configs/nightly.yaml": "needs a GPU; tests/sweep loads it",
 }
 LOADS = '#include <dlfcn.h>\nint main(void) { return !dlopen("librocsparse.so.0", RTLD_NOW); }\n'

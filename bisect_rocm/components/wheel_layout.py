@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from packaging.utils import canonicalize_name
 
@@ -34,6 +34,12 @@ def in_wheel(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 
+def site_of(library: str) -> str:
+    """Give the site-packages in which a library of the SDK's or of torch's lies; empty for any other."""
+    match = re.match(r"(/.*/(?:site|dist)-packages)/(_rocm_sdk_|torch/lib/)", library)
+    return match[1] if match else ""
+
+
 def component_of_project(name: str) -> str | None:
     """Name the component of a project or a folder in site-packages; None for an ordinary package."""
     name = re.sub(r"[-_.]+", "-", name).lower()
@@ -49,6 +55,12 @@ def component_in_site(path: str) -> str | None:
         is_library = rest.count("/") == 1 and providers.is_rocm_library(rest)
         return providers.component_of(rest if is_library else f"{posixpath.dirname(rest)}/") or "torch"
     return component_of_project(top.partition("-")[0])
+
+
+def holds(components: Mapping[str, Container[str]], library: str) -> bool:
+    """Say whether a library that was loaded from a wheel is among these components' files."""
+    below = library.removeprefix(f"{site_of(library)}/")
+    return f"{SITE}/{below}" in components.get(component_in_site(below) or "", ())
 
 
 def distribution_of(folder: str) -> tuple[str, str] | None:

@@ -32,6 +32,7 @@ from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.sources.ends import Ends
 from bisect_rocm.stacks.resources import Resources
+from bisect_rocm.stages.held_framework import search_with_held_framework
 from bisect_rocm.stages.table import STAGES
 from bisect_rocm.store.files import remove_folder
 
@@ -165,7 +166,11 @@ def _pursue(resources: Resources, journal: Journal, answered: Answered, *, resum
             lab.check_gpu()
         first, *later = STAGES
         search = SteppingBack(lab) if journal.began.steps_back else StandIn(lab)
-        run_stages(lab, answered, (replace(first, run=lambda *_: search.run()), *later))
+        run_stages(
+            lab,
+            answered,
+            (replace(first, run=lambda *_: search_with_held_framework(lab, search.run)), *later),
+        )
         write_reports(journal)
         lab.close()
         lab.disk.settle()

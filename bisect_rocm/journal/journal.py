@@ -22,6 +22,7 @@ from bisect_rocm.journal.records import (
     Record,
     Referred,
     Release,
+    Replanned,
     Reread,
     Resumed,
     Run,
@@ -140,6 +141,11 @@ class Journal:
             self.began = replace(self.began, good=record.good)
         elif isinstance(record, Lent):
             self.lenders[record.name] = record.release
+        elif isinstance(record, Replanned):
+            name = record.release.version
+            self.plan[name] = record.release
+            self.began = replace(self.began, plan=tuple(self.plan[each] for each in self.began.order))
+            self.runs = {stack: runs for stack, runs in self.runs.items() if name not in stack.releases}
         elif isinstance(record, Reread):
             self.records = [_as_reread(each, record) for each in self.records]
             self.runs = {
@@ -212,6 +218,8 @@ def _releases_named(record: Record) -> Iterator[str]:
         yield from (version for planned in record.plan for version in (planned.version, *planned.bases))
     elif isinstance(record, Referred):
         yield record.good
+    elif isinstance(record, Replanned):
+        yield record.release.version
     elif isinstance(record, Concluded):
         stacks = [record.finding.good_stack, record.finding.bad_stack]
         yield from record.finding.suspects

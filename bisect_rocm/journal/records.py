@@ -58,6 +58,17 @@ class Release:
         """Its ROCm version, if it has one."""
         return Version.try_parse(self.details.get("rocm", self.version))
 
+    @property
+    def own_framework(self) -> str | None:
+        """None unless it runs another release's framework. Then it is its own, or empty if it has none."""
+        return self.details.get("own_framework")
+
+    def with_own_framework(self) -> Release:
+        details = {name: text for name, text in self.details.items() if name != "own_framework"}
+        if not self.own_framework:
+            return replace(self, details=details, untestable="it has no framework of its own")
+        return replace(self, details=details | {"framework": self.own_framework})
+
 
 @dataclass(frozen=True, kw_only=True)
 class Began:
@@ -307,6 +318,14 @@ class Lent:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Replanned:
+    """A release runs its own framework from here on, so its runs so far are no evidence."""
+
+    kind: Literal["replanned"] = "replanned"
+    release: Release
+
+
+@dataclass(frozen=True, kw_only=True)
 class Reread:
     """A run has another outcome against the log of a new good end."""
 
@@ -355,6 +374,7 @@ Record = (
     | Stepped
     | Referred
     | Lent
+    | Replanned
     | Reread
     | Added
     | Prepared

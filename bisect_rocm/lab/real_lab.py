@@ -19,8 +19,10 @@ from bisect_rocm.journal.records import (
     Added,
     Discarded,
     Gone,
+    Lent,
     Prepared,
     Referred,
+    Replanned,
     Reread,
     Resumed,
     Run,
@@ -165,6 +167,21 @@ class RealLab:
     def refer_to(self, release: str) -> None:
         self.journal.append(Referred(good=release))
 
+    def use_own_framework(self, release: str) -> None:
+        self._close_users(release)
+        self.journal.append(Replanned(release=self.journal.planned(release).with_own_framework()))
+        self.packages.forget(release)
+        self.costs.forget(release)
+        if release == self.journal.began.good:
+            self._reach.clear()
+
+    def with_own_framework(self, release: str) -> Stack:
+        own = self.journal.planned(release).with_own_framework()
+        name = f"{release}-with-its-own-{own.details['framework'].split()[0].split('-')[0]}"
+        if name not in self.journal.lenders:
+            self.journal.append(Lent(name=name, release=own))
+        return Stack(name)
+
     def download(self, release: str) -> int:
         return self.costs.missing(release).download
 
@@ -300,6 +317,11 @@ class RealLab:
     def _finish(self, stack: Stack, stage: StageName, env: Mapping[str, str] | None) -> Run | None:
         try:
             run = self._on(stack, lambda steps: self._judged(steps, stage, env or {}))
+            own = self.journal.planned(stack.release).own_framework
+            if own and stack.whole and not stack.commit and run.outcome.name in ("environment", "no_gpu"):
+                self.say(f"{stack}: {run.outcome.signature}; the framework moves to its own {own}")
+                self.use_own_framework(stack.release)
+                run = self._on(stack, lambda steps: self._judged(steps, stage, env or {}))
         except ReleaseGone as error:
             self._give_up(error)
             self.journal.append(Stopped(number=self._number))  # or it would pass for a freeze

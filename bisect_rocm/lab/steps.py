@@ -156,9 +156,8 @@ class StackSteps:
 
     @property
     def _holds_framework(self) -> bool:
-        return (
-            self.stack.whole and "own_framework" in self.workspace.journal.planned(self.stack.release).details
-        )
+        planned = self.workspace.journal.planned(self.stack.release)
+        return self.stack.whole and planned.own_framework is not None
 
     def _start_over(self) -> None:
         self.workspace.start_over()

@@ -146,7 +146,7 @@ class DiskSpace:
 
     def _copy_size(self, release: str) -> int:
         with about(release):
-            return self._files.source(release).copy_size(self._journal.planned(release))
+            return self._files.source(release).copy_size(self._files.as_run(release))
 
     def _has_own_image(self, release: str) -> bool:
         return self._files.source(release).delivery is Delivery.OWN_IMAGE

@@ -92,7 +92,7 @@ class DownloadCosts:
 
     def _measure(self, release: str) -> Size:
         source = self._files.source(release)
-        if source.on_demand:
+        if source.on_demand or "parts" in self._journal.planned(release).details:
             return self._files.contents(release).missing(self._files.wanted(release))
         return source.estimate(self._journal.planned(release), self._journal.began.plan)
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from bisect_rocm.components import providers
 from bisect_rocm.components.compare import Fetched, Side, aligned
 from bisect_rocm.components.contents import Contents
+from bisect_rocm.components.wheel_layout import site_of
 from bisect_rocm.errors import ReleaseGone, Unavailable
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Lent, Release, Run, Widened
+from bisect_rocm.journal.stack import Stack
 from bisect_rocm.sources.source import Needs, Source
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.store.elf import needed_libraries, stem
@@ -52,13 +55,20 @@ class ReleaseFiles:
     def contents(self, release: str) -> Contents:
         if release not in self._contents:
             with about(release):
-                self._contents[release] = self._resources.catalog.contents(self._journal.planned(release))
+                self._contents[release] = self._resources.catalog.contents(self.as_run(release))
         return self._contents[release]
+
+    def as_run(self, release: str) -> Release:
+        """Give a release, with the site-packages of its image if a run took its ROCm from there."""
+        planned = self._journal.planned(release)
+        loaded = (path for run in self._journal.runs.get(Stack(release), ()) for path in run.bundled)
+        site = min(filter(None, map(site_of, loaded)), default="")
+        return replace(planned, details={**planned.details, "site": site}) if site else planned
 
     def wanted(self, release: str) -> set[str]:
         components = self.contents(release).components
-        if release in self._journal.lenders:
-            return self._lent(release) & components.keys()
+        if lent := self._lent(release):
+            return lent & components.keys()
         if not self.source(release).on_demand or release in self._full:
             return set(components)
         traced = {found for name in self._asked if (found := providers.provider(name, components))}

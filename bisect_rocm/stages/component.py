@@ -7,6 +7,7 @@ from dataclasses import replace
 from bisect_rocm.errors import BudgetSpent
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.stages.bad_end import explain_bad_end
+from bisect_rocm.stages.held_framework import cure_under_own_framework
 from bisect_rocm.stages.other_changes import with_main_transition
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.stages.surroundings import with_surroundings
@@ -16,7 +17,7 @@ from bisect_rocm.stages.swap_search import with_culprits
 def find_component(lab: Lab, finding: Finding) -> Finding:
     finding = with_culprits(lab, finding)
     try:
-        finding = explain_bad_end(lab, finding)
+        finding = cure_under_own_framework(lab, explain_bad_end(lab, finding))
     except BudgetSpent as spent:
         warning = (
             f"{spent} before the answer was checked on the bad end. Resuming the hunt allows as much again."

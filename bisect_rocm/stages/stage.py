@@ -71,6 +71,12 @@ class Lab(Evidence, Protocol):
     def versions_in(self, stack: Stack, libraries: tuple[str, ...]) -> dict[str, str]:
         """List the versions of what a stack has besides ROCm, and the checksums of `libraries`."""
 
+    def use_own_framework(self, release: str) -> None:
+        """Stop holding another release's framework on this one, and drop its runs."""
+
+    def with_own_framework(self, release: str) -> Stack:
+        """Give a stack that is this release with its own framework, beside the one in the plan."""
+
     def newest_release(self) -> str:
         """Find the newest release that the sources have, and add it to the plan."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from bisect_rocm.components.package_names import component_name
+from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS, SDK, component_of_project
 from bisect_rocm.errors import ReleaseGone
 from bisect_rocm.journal.finding import Change, Finding
 from bisect_rocm.stages.stage import Lab
@@ -37,8 +38,11 @@ def with_surroundings(lab: Lab, finding: Finding) -> Finding:
         for change in changes
         if change.good != change.bad
         and not change.name.startswith(_BUNDLED)
+        and component_of_project(change.name) not in rocm
         and not (change.name.startswith("deb:") and component_name(change.name[4:]) in rocm)
     ]
+    if rocm & {SDK, *FRAMEWORK_COMPONENTS}:  # the wheels were compared as components
+        return replace(finding, also_changed=tuple(others))
     libraries = [
         replace(c, name=c.name.removeprefix(_BUNDLED)) for c in changes if c.name.startswith(_BUNDLED)
     ]

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from bisect_rocm.components.swap_groups import swap_groups
+from bisect_rocm.components.wheel_layout import holds
 from bisect_rocm.errors import BudgetSpent, ReleaseGone
 from bisect_rocm.journal.finding import Blame, Finding, Swap
 from bisect_rocm.journal.records import Run, StageName, Widened
@@ -86,9 +87,10 @@ class _SwapSearch:
     def __init__(self, lab: Lab, judge: Judge, good: Stack, bad: Stack, stage: StageName) -> None:
         self.lab, self.judge, self.good, self.bad, self.stage = lab, judge, good, bad, stage
         runs = [*lab.runs(good), *lab.runs(bad)]
-        self.bundled = any(run.bundled for run in runs)
         # A bad side may be a mix, which holds some components at the good side's.
         self.groups = swap_groups(*lab.fetch_pair(good, bad), runs).without(bad.swapped)
+        sides = self.groups.good.files, self.groups.bad.files
+        self.bundled = not all(any(holds(side, p) for side in sides) for run in runs for p in run.bundled)
         self.everything = frozenset(self.groups.members)
         self._full = lab.packages.with_full_set()
         self.base = good.base

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from bisect_rocm.components.package_records import Installed
 from bisect_rocm.components.split_tree import TreeContents
+from bisect_rocm.components.therock_manifest import add_commits
 from bisect_rocm.components.wheel_layout import SIGNS_OF_ROCM, SITE, component_in_site
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.folder.folder_files import folder_fingerprint, kept_link, walk
-from bisect_rocm.sources.tarball.therock_manifest import add_commits
 from bisect_rocm.store.manifest import Entry, Manifest
 from bisect_rocm.store.store import Store
 

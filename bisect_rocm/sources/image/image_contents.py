@@ -10,6 +10,7 @@ from shlex import quote
 
 from bisect_rocm.components.package_records import Installed, dpkg_packages
 from bisect_rocm.components.split_tree import TreeContents
+from bisect_rocm.components.wheel_layout import SITE, component_in_site
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.images.images import Image, Images
 from bisect_rocm.sources.image.unneeded_files import Unneeded
@@ -32,29 +33,34 @@ class ImageFiles:
     unneeded: Unneeded
     _sizes: dict[str, int] = field(default_factory=dict, init=False)
 
-    @property
-    def key(self) -> str:
-        """The store's key for the image's ROCm."""
+    def key(self, site: str) -> str:
+        """Give the store's key for the image's ROCm, with the wheels in `site` if that is not empty."""
         part = "" if self.unneeded == Unneeded() else f":{digest_of(vars(self.unneeded))}"
-        return f"image-files:{self.image.digest or self.image.id}{part}"
+        return f"image-files:{self.image.digest or self.image.id}{part}{site}"
 
-    def size(self, folder: str) -> int:
+    def size(self, folder: str, wanted: Callable[[str], object] = bool) -> int:
         """Measure what `read_folder` would copy. It is 0 for an image without GNU find."""
         if folder not in self._sizes:
             script = f"find {quote(folder)} -type f -printf '%i %s %P\\n' 2>/dev/null; true"
             listed = re.findall(r"^(\d+) (\d+) (.*)$", self.images.output(self.image, script), re.MULTILINE)
-            files = {(inode, int(size)) for inode, size, path in listed if not self.unneeded(path)}
+            files = {
+                (inode, int(size)) for inode, size, path in listed if wanted(path) and not self.unneeded(path)
+            }
             self._sizes[folder] = sum(size for _, size in files)
         return self._sizes[folder]
 
-    def read_folder(self, folder: str) -> Manifest:
+    def read_folder(self, folder: str, wanted: Callable[[str], object] = bool) -> Manifest:
         """Copy a folder into the store, if there is room, with paths relative to it. Empty if absent."""
         folder = posixpath.normpath(folder)
-        require_room(self.store.root, self.size(folder), f"Copying {folder} out of {self.image.reference}")
+        require_room(
+            self.store.root, self.size(folder, wanted), f"Copying {folder} out of {self.image.reference}"
+        )
 
-        def below_top(name: str) -> str:
+        def below_top(name: str) -> str | None:
             first, _, rest = name.partition("/")
-            return rest if first == posixpath.basename(folder) else _OUTSIDE + name
+            return (
+                (rest if wanted(rest) else None) if first == posixpath.basename(folder) else _OUTSIDE + name
+            )
 
         files = self._unpacked(folder, below_top, self.unneeded)
         is_rocm = folder == posixpath.normpath(self.image.prefix)
@@ -68,14 +74,24 @@ class ImageFiles:
                 files |= self._unpacked(f"{folder}/{real}", {posixpath.basename(real): real}.get)
         return files
 
-    def rocm(self) -> TreeContents:
-        """Read the image's ROCm, split into components by its package records."""
-        prefix = posixpath.normpath(self.image.prefix)
+    def copy_size(self, site: str) -> int:
+        """Measure what `rocm` would add to the store."""
+        if self.store.meta(self.key(site)) is not None:
+            return 0
+        installed = self.size(self.image.prefix) if self.image.prefix else 0
+        return installed + (self.size(site, component_in_site) if site else 0)
+
+    def rocm(self, site: str = "") -> TreeContents:
+        """Read the image's ROCm, split by its package records, and the wheels of ROCm in `site`."""
+        prefix = self.image.prefix and posixpath.normpath(self.image.prefix)
 
         def load() -> tuple[Manifest, list[Installed]]:
-            if not (manifest := self.read_folder(prefix)):
+            wheels = self.read_folder(site, component_in_site) if site else {}
+            manifest = {f"{SITE}/{path}": entry for path, entry in wheels.items()}
+            if not (manifest := manifest | (self.read_folder(prefix) if prefix else {})):
                 raise Unavailable(
-                    f"The image has no ROCm files in {prefix}, so its components can't be read."
+                    f"{self.image.reference} has no ROCm files in {prefix or '/opt'}, so its components "
+                    "can't be read."
                 )
             records = self._unpacked(
                 "/var/lib/dpkg", lambda n: n if n.endswith(("/status", ".list")) else None
@@ -89,7 +105,8 @@ class ImageFiles:
 
             return manifest, dpkg_packages(text("status"), lambda n: text(f"info/{n}"), [prefix, "/opt/rocm"])
 
-        return TreeContents(self.store, self.key, f"{prefix} of {self.image.reference}", (prefix,), load)
+        label = f"{prefix or site} of {self.image.reference}"
+        return TreeContents(self.store, self.key(site), label, (prefix,) * bool(prefix), load)
 
     def _unpacked(
         self,

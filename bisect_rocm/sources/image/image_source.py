@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bisect_rocm.components.split_tree import TreeContents
+from bisect_rocm.components.therock_manifest import add_commits
 from bisect_rocm.errors import MachineError, Unavailable, UsageError
 from bisect_rocm.images.images import Image, Images, LocalImage
 from bisect_rocm.images.logins import login_advice
@@ -95,9 +96,8 @@ class ImageSource(Source):
         return [replace(release, location=self._location(release.location)) for release in super().given()]
 
     def contents(self, release: Release) -> TreeContents:
-        if not (image := self.image(release)).prefix:
-            raise Unavailable(f"{image.reference} has no ROCm under /opt, so its components can't be read.")
-        return self.files(release).rocm()
+        add_commits(contents := self.files(release).rocm(release.details.get("site", "")))
+        return contents
 
     def files(self, release: Release) -> ImageFiles:
         """Give the reader of a release's image, which leaves out what this hunt's runs can't need."""
@@ -112,9 +112,7 @@ class ImageSource(Source):
         reference, local = release.location, self._here.get(in_full(release.location))
         if reference not in self._pulled and not (local and (local.users_own or reference in self._digests)):
             return 0
-        files = self.files(release)
-        is_done = not files.image.prefix or self.context.store.meta(files.key) is not None
-        return 0 if is_done else files.size(files.image.prefix)
+        return self.files(release).copy_size(release.details.get("site", ""))
 
     def fingerprint(self, release: Release) -> str:
         """Give the digest of the user's own image of that name, or else ask the registry."""

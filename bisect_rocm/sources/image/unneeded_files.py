@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# Tensile's kernels and indexes, and MIOpen's databases and models. Each is chosen by the GPU's name.
-_FOR_ONE_GPU = re.compile(r"\.(co|hsaco|dat|dat\.zlib|kdb|db|fdb\.txt|db\.txt|model)$")
+# Archives of kernels, Tensile's indexes, and MIOpen's databases and models. The GPU's name chooses each.
+_FOR_ONE_GPU = re.compile(r"\.(co|hsaco|kpack|aks2|dat|dat\.zlib|kdb|db|fdb\.txt|db\.txt|model)$")
 _TARGET = re.compile(r"gfx(?:1\d\d[\dx]|[6-9]\d(?=[\da-fx]))", re.IGNORECASE)
 # Composable Kernel's, MLIR's and LLVM's, which are linked when a framework is built and never when it runs.
 _FOR_BUILDING = re.compile(r"lib(device_\w+|rockCompiler|(LLVM|MLIR|clang|lld|flang)[A-Z]\w*)\.a")

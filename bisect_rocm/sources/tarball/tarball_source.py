@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from bisect_rocm.components.package_records import Installed
 from bisect_rocm.components.split_tree import TreeContents
+from bisect_rocm.components.therock_manifest import add_commits
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.journal.release_names import full_name
@@ -22,7 +23,6 @@ from bisect_rocm.quantities import Size
 from bisect_rocm.sources.named_releases import is_url, named_releases
 from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
 from bisect_rocm.sources.tarball.tarball_index import Tarball, default_indexes, for_gpu, read_index
-from bisect_rocm.sources.tarball.therock_manifest import add_commits
 from bisect_rocm.store.manifest import Entry, Manifest, digest_of
 from bisect_rocm.store.unpack import BadArchive, below_prefix, unpack_tar
 from bisect_rocm.versions.version import Span, Version

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -44,11 +45,10 @@ class StoredWheel:
 
 
 class WheelDownloads:
-    """Invariant: a wheel's name stands for the same files for as long as the cache or the hunt knows it."""
+    """Invariant: a wheel's name stands for the same files as it did when it was first used."""
 
     def __init__(self, context: SourceContext) -> None:
         self._context, self._store = context, context.store
-        self._first_seen: dict[str, str] = {}  # the digest of each wheel's list of files, by its key
 
     def has(self, file: WheelFile) -> bool:
         return self._store.meta(_key(file)) is not None
@@ -59,14 +59,11 @@ class WheelDownloads:
             manifest, meta = store.manifest(key), store.meta(key) or {}
             if manifest is None:
                 manifest, sha256 = self._download(file)
-                known = meta.get("files") or self._first_seen.get(key)
-                if known not in (None, digest_of(manifest)):
-                    raise _replaced(file)
-                meta = {"sha256": sha256 or meta.get("sha256", ""), "files": digest_of(manifest)}
+                self._hold_to_first_use(file, manifest)
+                meta = {"sha256": sha256 or meta.get("sha256", "")}
                 store.save(key, manifest, file.name, meta)
         if meta["sha256"] and self._context.digests.get(file.name, meta["sha256"]) != meta["sha256"]:
-            raise _replaced(file)
-        self._first_seen[key] = meta["files"]
+            raise Unavailable(f"{redact(file.url)} has changed since this hunt used it. Start a new hunt.")
         return StoredWheel(file, key, manifest, meta["sha256"], self._requires(manifest))
 
     def members(self, file: WheelFile) -> list[WheelMember]:
@@ -77,6 +74,18 @@ class WheelDownloads:
     def get_members(self, file: WheelFile, members: Collection[WheelMember]) -> None:
         with self._ranged(file) as partial:
             self._store_members(file, partial, members)
+
+    def _hold_to_first_use(self, file: WheelFile, manifest: Manifest) -> None:
+        """Record what a wheel holds, where no pruning reaches, and refuse it if it once held other files."""
+        note = self._store.records.with_name("first-use") / f"{file.name[:200]}.{digest_of(_key(file))}"
+        digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+        with writing(self._store.root):
+            note.parent.mkdir(exist_ok=True)
+            if (note.exists() and note.read_text()) not in (False, "", digest):
+                raise Unavailable(
+                    f"{redact(file.url)} has changed since its first use. If you trust it, delete {note}."
+                )
+            note.write_text(digest)
 
     @contextmanager
     def _ranged(self, file: WheelFile) -> Iterator[PartialWheel]:
@@ -157,13 +166,6 @@ class WheelDownloads:
 
 def _key(file: WheelFile) -> str:
     return f"wheel:{file.name}:{digest_of(redact(file.url), file.sha256)}"
-
-
-def _replaced(file: WheelFile) -> Unavailable:
-    return Unavailable(
-        f"{redact(file.url)} is not the file that it was at its first use. If you trust the new one, "
-        "run `bisect-rocm cache --prune` and start a new hunt."
-    )
 
 
 def _length(ranges: Iterable[Range]) -> int:

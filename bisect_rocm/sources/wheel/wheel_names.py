@@ -35,6 +35,8 @@ class WheelFile:
     @staticmethod
     def named(name: str, url: str, sha256: str, index: str) -> WheelFile | None:
         """Read a file's name; None if it is no distribution's."""
+        if "/" in name or "\0" in name:
+            return None
         with suppress(ValueError):
             if name.endswith(".whl"):
                 project, version, _, tags = parse_wheel_filename(name)

@@ -33,7 +33,7 @@ class WheelParts(Contents):
         for holder, held in own.items():
             if any(member.path.endswith(".kpack") for _, member in held):
                 mates = providers.bundled_with(holder) & own.keys()
-                self._members |= dict.fromkeys(mates, [each for name in sorted(mates) for each in own[name]])
+                self._members |= {mate: [each for name in mates for each in own[name]] for mate in mates}
         self.components = {name: Component(name) for name in self._members}
 
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version as WheelVersion
 
 from bisect_rocm.components.contents import Contents
+from bisect_rocm.components.therock_manifest import add_commits
 from bisect_rocm.components.wheel_layout import distributions_in
 from bisect_rocm.errors import Unavailable, UsageError
 from bisect_rocm.journal.records import Release
@@ -18,7 +19,6 @@ from bisect_rocm.net.http import redact
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
 from bisect_rocm.sources.source import Source, SourceContext, usable_versions
-from bisect_rocm.sources.tarball.therock_manifest import add_commits
 from bisect_rocm.sources.wheel import default_indexes
 from bisect_rocm.sources.wheel.framework_wheels import FrameworkWheels
 from bisect_rocm.sources.wheel.other_packages import OtherPackages
@@ -141,7 +141,7 @@ class WheelSource(Source):
             raise UsageError(
                 "AMD's SDK has a wheel for each GPU, and there is none here. Name one with --gfx."
             )
-        if held := next((r.details["framework"] for r in releases if "own_framework" in r.details), None):
+        if held := next((r.details["framework"] for r in releases if r.own_framework is not None), None):
             self.context.progress.say(f"Holding {held} fixed, and moving ROCm under it")
 
     def in_parts(self, releases: Sequence[Release]) -> list[Release]:
@@ -201,7 +201,7 @@ class WheelSource(Source):
         """Ask for the sizes of the plan's two ends, and take their mean for the releases between."""
         if self.context.store.meta(self._key(release)):
             return Size()
-        if "own_framework" in release.details:  # a held framework comes once, with the release that it is of
+        if release.own_framework is not None:  # a held framework comes once, with the release that it is of
             release = replace(release, details={"python": release.details["python"], "sdk": release.version})
         if release.version in (plan[0].version, plan[-1].version) or not self._measured:
             self._measured[release.version] = self.missing([release])
