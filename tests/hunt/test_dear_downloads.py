@@ -1,5 +1,6 @@
 """A hunt spares whole downloads where it can, and gives the answer that it would have given with them."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -8,8 +9,10 @@ from benchmarks.verdicts import wordings as w
 from benchmarks.verdicts.generate import HIP
 from benchmarks.verdicts.history import Bug, Outage
 from benchmarks.verdicts.score import Grade, score
-from benchmarks.verdicts.simulate import World, hunt
-from tests.rig.hunts import records
+from benchmarks.verdicts.simulate import World
+from benchmarks.verdicts.simulate import hunt as simulated_hunt
+from bisect_rocm.stacks.download_costs import DownloadCosts
+from tests.rig.hunts import ABORT, SIX, answer, records, releases
 from tests.test_bench_verdicts import NO_PLAN, SEGFAULT, VERSIONS, bug, history
 
 HANG = next(each for each in w.CRASHES if each.outcome == "hang")
@@ -22,7 +25,7 @@ def dear(*bugs, seconds=60, **more):
 
 def exactly(truth, folder):
     """Hunt, require the exact answer, and give the positions that were downloaded whole and the world."""
-    report, world = hunt(truth, folder)
+    report, world = simulated_hunt(truth, folder)
     assert score(truth, report) == (Grade.EXACT, ""), report
     return {truth.versions.index(version) for version in world.downloaded}, world
 
@@ -94,3 +97,24 @@ def test_a_resumed_hunt_goes_on_from_its_guess(stop_after, tmp_path, monkeypatch
     monkeypatch.setattr(World, "execute", stop_once)
     downloaded, world = exactly(dear(bug(6), in_parts=True), tmp_path)
     assert (downloaded, world.resumes) == ({5, 6, 9}, 1)
+
+
+@pytest.mark.parametrize("packages", ["served", "damaged"])
+def test_packages_are_tried_in_the_bad_ends_image(
+    hunt, engine, registry, push_image, publish, monkeypatch, packages
+):
+    monkeypatch.setattr(DownloadCosts, "seconds_for", lambda _, size: size / 1000)  # a slow network
+    versions, name = releases(SIX, ("3.9.1-", "code", {"rocblas": ABORT})), f"team/{packages}-tensorflow"
+    for version, contents in versions.items():
+        ballast = {"/data": random.Random(name + version).randbytes(6 * 10**6)}
+        push_image(name, f"rocm{version}-tf2.3-dev", contents, files=ballast, framework="tensorflow")
+    repository = publish(versions)
+    if packages == "damaged":
+        for path in repository.server.folder.rglob("*.deb"):
+            path.write_bytes(path.read_bytes()[::-1])
+    script = hunt.script("train.py", "import tensorflow as tf\nprint('loss = %f' % tf.train())\n")
+    options = {"image": name, "registry": registry.host, "runner": "docker", "deterministic": True}
+    assert answer(hunt(repository, reproducer=script, **options)) == ("found", "3.9.0", "3.9.1", ["rocblas"])
+    pulled = {record["stack"]["release"] for record in hunt.records("prepared")}
+    assert "3.5.1" not in pulled
+    assert (pulled == {"3.9.0", "3.9.1", "3.10.0"}) == (packages == "served")
