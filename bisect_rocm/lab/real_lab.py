@@ -305,7 +305,7 @@ class RealLab:
     def _fetch(self, stack: Stack) -> None:
         for release in filter(None, (stack.base, stack.release, stack.donor)):
             size, began = self.costs.missing(release), time.monotonic()
-            self.disk.make_room(size.disk, stack)
+            self.disk.make_room(size.disk, stack, release)
             delivery = self.packages.source(release).delivery
             if delivery is Delivery.OWN_IMAGE and release in (stack.base, stack.release):
                 self._bases.get(Stack(release))

@@ -50,20 +50,20 @@ class DiskSpace:
                 f"The two ends alone need {show_size(estimate.least_disk)} of disk, more than --disk-limit "
                 f"{self._resources.options.disk_limit}. Raise the limit."
             )
-        expected, bad = (
-            min(estimate.expected.disk, self._limit or estimate.expected.disk),
-            self._journal.began.bad,
-        )
-        require_room(self._folder(bad), expected, is_cache=self._folder(bad) == self._resources.store.root)
-        if self._has_own_image(bad) and not self._resources.options.no_components:
-            self._announce_copies(2 * (self._copy_size(bad) or self._costs.missing(bad).disk), expected)
+        # Where a plan has images, they make up nearly all of its size.
+        usable = [release.version for release in self._journal.began.plan if not release.untestable]
+        largest = next(filter(self._has_own_image, reversed(usable)), self._journal.began.bad)
+        expected = min(estimate.expected.disk, self._limit or estimate.expected.disk)
+        self._require_room(expected, largest)
+        if self._has_own_image(largest) and not self._resources.options.no_components:
+            self._announce_copies(largest, expected)
 
-    def _announce_copies(self, size: int, besides: int) -> None:
+    def _announce_copies(self, release: str, besides: int) -> None:
         """Say what the component stage will copy. That is only a bound, so it stops nothing."""
         progress, cache = self._resources.progress, self._resources.store.root
-        if size:
+        if size := 2 * (self._copy_size(release) or self._costs.missing(release).disk):
             progress.say(f"  Swapping components copies ROCm out of two images: up to {show_size(size)} more")
-        same_disk = cache.stat().st_dev == self._folder(self._journal.began.bad).stat().st_dev
+        same_disk = cache.stat().st_dev == self._folder(release).stat().st_dev
         if size > (free := shutil.disk_usage(cache).free - besides * same_disk):
             progress.warn(
                 f"{cache} has only {show_size(free)} for those copies, so the hunt may stop once it has "
@@ -71,7 +71,7 @@ class DiskSpace:
                 "--no-components."
             )
 
-    def make_room(self, size: int, stack: Stack, release: str = "") -> None:
+    def make_room(self, size: int, stack: Stack, release: str) -> None:
         """Make sure that `size` more bytes of `release` fit, without dropping what `stack` needs.
 
         For a mix, that includes the files which it has yet to copy out of images.
@@ -90,9 +90,7 @@ class DiskSpace:
                     f"Swapping components takes {show_size(copies)} besides the images, so the hunt goes "
                     "beyond --disk-limit until it ends."
                 )
-        if size:
-            folder = self._folder(release or stack.base or stack.release)
-            require_room(folder, size, is_cache=folder == cache)
+        self._require_room(size, release)
         require_room(cache, copies, "Copying ROCm out of the images")
         for each in needed:
             self._used.pop(each, None)
@@ -150,6 +148,10 @@ class DiskSpace:
 
     def _has_own_image(self, release: str) -> bool:
         return self._files.source(release).delivery is Delivery.OWN_IMAGE
+
+    def _require_room(self, size: int, release: str) -> None:
+        folder = self._folder(release)
+        require_room(folder, size, is_cache=folder == self._resources.store.root)
 
     def _folder(self, release: str) -> Path:
         """Say on which disk a release's download ends up."""

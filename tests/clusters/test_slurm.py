@@ -62,6 +62,15 @@ def outcomes(result):
 BOTH_ENDS = [("3.7.0", "pass"), ("3.8.0", "abort")]
 
 
+@pytest.mark.parametrize(
+    ("clusters", "said"), [("other", "Slurm refused the job"), ("a,b", "Name only that")]
+)
+def test_a_job_meant_for_another_cluster_does_not_go_to_this_one(cli, cluster, hunt, clusters, said):
+    before = cluster.jobs()
+    result = cli(*hunt("--dry-run"), env={"SLURM_CLUSTERS": clusters})
+    assert (result.code, cluster.jobs()) == (2, before) and said in result.stderr, result
+
+
 def test_a_hunt_waits_in_the_queue_once_and_records_the_node(cli, cluster, hunt, leftovers, tmp_path):
     # Another job has the first GPU, which is of another model.
     root = cluster.install(FakeGpu(), FakeGpu("gfx90a", "Instinct MI210", 0x740F))

@@ -11,7 +11,9 @@ import pytest
 from bisect_rocm.errors import MachineError
 from bisect_rocm.sources.image.image_contents import ImageFiles
 from bisect_rocm.sources.image.unneeded_files import Unneeded
+from bisect_rocm.store import prune
 from bisect_rocm.store.manifest import LEFT_OUT
+from bisect_rocm.store.store import Store
 from tests.rig.hunts import NAN, answer, releases
 
 TENSILE = "lib/rocblas/library/TensileLibrary_"
@@ -87,5 +89,7 @@ def test_the_copies_are_counted_and_leave_out_other_gpus(hunt, engine, registry,
     assert hunt.records("concluded")[-1]["finding"]["first_bad"] == "3.9.0"
 
     free = 5_000_000
+    # The limit leaves room for the two images, and not for the copies. Neither image may go for them.
+    options["disk_limit"] = str(prune.usage(Store(cache)).size + 500_000)
     assert answer(hunt(None, "3.8", "3.9", script, **options)) == ("found", "3.8.0", "3.9.0", ["rocblas"])
-    assert 1_000_000 < sum(path.stat().st_size for path in cache.glob("*/objects/*/*")) < 3_000_000
+    assert prune.usage(Store(cache)).size <= int(options["disk_limit"])

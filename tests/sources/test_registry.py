@@ -2,6 +2,8 @@ import base64
 import hashlib
 import json
 import os
+import ssl
+import subprocess
 
 import pytest
 
@@ -12,6 +14,7 @@ from bisect_rocm.images.references import mirrored, parse_reference
 from bisect_rocm.images.registry import Denied, Registries
 from bisect_rocm.net.http import Http
 from tests.rig.daemons import free_port
+from tests.rig.needs import need
 from tests.rig.server import Fault
 from tests.sources.hub import Hub
 
@@ -115,6 +118,24 @@ def test_plain_http_on_the_lan_is_for_registries_that_the_engine_lists(docker_co
         else:
             with pytest.raises(MachineError, match="speaks https"):
                 registries.tags(f"{hub.host}/rocm/a")
+
+
+def test_an_authority_in_the_engines_certs_d_is_trusted_for_that_registry(tmp_path, monkeypatch):
+    need("openssl")
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=h"
+    make += " -keyout key -out ca.crt -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls, hub = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Hub(TAGS, scheme="Basic")
+    tls.load_cert_chain(tmp_path / "ca.crt", tmp_path / "key")
+    hub.socket = tls.wrap_socket(hub.socket, server_side=True)
+    monkeypatch.setattr(routes, "is_loopback", lambda _: False)
+    monkeypatch.setattr(routes, "CERTIFICATE_FOLDERS", [tmp_path])
+    with hub:
+        with pytest.raises(MachineError, match="not trusted"):
+            tags_of(hub)
+        (tmp_path / hub.host).mkdir()
+        (tmp_path / "ca.crt").rename(tmp_path / hub.host / "ca.crt")
+        assert tags_of(hub) == TAGS["rocm/a"]
 
 
 def test_a_rate_limit_names_the_login_that_raises_it(serve, tmp_path):
