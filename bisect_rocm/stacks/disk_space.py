@@ -109,9 +109,7 @@ class DiskSpace:
         images = self._resources.runner.images
         store, room = self._resources.store, max(self._limit - size, 1)
         if prune.usage(store).size > room:
-            for key in (key for release in needed for key in self._files.keys(release)):
-                store.manifest(key)  # which counts as a use
-            in_use = {key for release in needed for key in self._image_keys(release)}
+            in_use = {key for release in needed for key in self._stored_keys(release)}
             fetched = {release: self._stored_keys(release) for release in self._used}
             prune.prune(store, room, images.remove if images else lambda _: False, in_use)
             # Pruning spares only those, and what other commands hold.
