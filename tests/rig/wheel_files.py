@@ -65,6 +65,11 @@ class Wheel:
             with mock.patch.object(zipfile, "ZIP64_LIMIT", 1 if self.zip64 else zipfile.ZIP64_LIMIT):
                 archive.close()
 
+    def compile(self):
+        """Do the slow part of `write` now, so that no client takes it for a stall."""
+        for file in self.files.values():
+            _bytes(file)
+
     def installed(self):
         """Its files in site-packages, in the kinds that `write_files` takes."""
         programs = {name: file for name, file in self.files.items() if isinstance(file, Program | Script)}

@@ -56,6 +56,7 @@ class WheelIndex(FileServer):
         """Publish more, or replace files of the same names. `below` is an index of its own under `url`."""
         base = f"{self._path}/{below}".rstrip("/")
         for wheel in wheels:
+            wheel.compile()
             self._listed.setdefault(base, {})[wheel.filename] = wheel
             path = self._place(base, wheel)
             if self._files.get(path, wheel) != wheel:

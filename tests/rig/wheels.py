@@ -17,7 +17,7 @@ from tests.rig.wheel_files import Sdist, Wheel, tar
 from tests.rig.wheel_libraries import GFX, OPTIONAL, PARTS, archive_of, kpack, tail
 
 SOURCES = Path(__file__).with_name("wheel_sources")
-TORCH_REPRODUCER, JAX_REPRODUCER = SOURCES / "repro/train.py", SOURCES / "repro/train_jax.py"
+TORCH_REPRODUCER, JAX_REPRODUCER = SOURCES / "repro/train.py", SOURCES / "jax_repro/train.py"
 # The tests' own Python, that of the stand-in images, and one that nobody has.
 PYTHONS = tuple(sorted({"cp{}{}".format(*sys.version_info), "cp311", "cp39"}))
 GROUPS = {"gfx1100": "gfx110x", "gfx1151": "gfx115x", "gfx1201": "gfx12-0"}
