@@ -57,13 +57,15 @@ class Builder(StackSteps):
         workspace.resources.progress.working(f"Building commit {short_hash(commit)}; the log is {log}")
         body = f'cd "$BISECT_ROCM_STACK/source" && /bin/sh -c {shlex.quote(self._command)}'
         ended = workspace.execute(body, log, _LONGEST_BUILD, env).exit
-        if ended.code != 0:
-            seen = classify(log, exit_code=ended.code, timed_out=ended.timed_out, building=True)
-            return _unbuilt(f"does not build: {seen.line or f'exit status {ended.code}'}", seen.excerpt)
+        if prefix.is_symlink():
+            prefix.unlink()
         if workspace.base:
             # `make install` sets modes of its own, which would keep this user from emptying the prefix.
             opening = 'chmod -R a+rwX "$BISECT_ROCM_STACK"/prefix/* "$BISECT_ROCM_STACK"/prefix/.[!.]*'
             workspace.execute(opening, workspace.root / "chmod.log", _CHORE_TIME)
+        if ended.code != 0:
+            seen = classify(log, exit_code=ended.code, timed_out=ended.timed_out, building=True)
+            return _unbuilt(f"does not build: {seen.line or f'exit status {ended.code}'}", seen.excerpt)
         return self._keep(prefix) or _unbuilt("the build left nothing in $BISECT_ROCM_PREFIX")
 
     def _plan_steps(self) -> list[tuple[Stack, StepName]]:

@@ -22,7 +22,9 @@ _SETTINGS = {
     "extensions.partialclone": "origin",
     "remote.origin.promisor": "true",
     "remote.origin.partialclonefilter": "blob:none",
-    # Commits that were fetched by their hashes have no ref to keep them.
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "600",
+    # Nothing may go on in the background, since the cache can be pruned.
     "gc.auto": "0",
     "maintenance.auto": "false",
     "core.autocrlf": "false",
@@ -71,13 +73,19 @@ class Clone:
     def resolve(self, names: Sequence[str]) -> list[str]:
         """Fetch the history of these branches, tags or hashes, and give their full hashes."""
         with self._store.lock(self._key):
-            if is_local(self.repository):
-                self._fetch(*(found := [self._in_users_clone(name) for name in names]))
-                return found
-            # A hash never moves, so one that is here needs no network.
-            if not all(_HASH.fullmatch(name) and self._known(name) for name in names):
-                self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-            return list(map(self._in_cache, names))
+            # A hash never moves, so one that was an end before needs no fetch.
+            ends = self.git("for-each-ref", "--format=%(objectname)", "refs/ends").split()
+            if not all(_HASH.fullmatch(name) and any(end.startswith(name) for end in ends) for name in names):
+                if is_local(self.repository):
+                    names = [self._hash_of(name, "-C", self.repository) for name in names]
+                    self._fetch(*names)
+                else:
+                    self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            # Here git fetches a full hash that is on no branch, such as a pull request's.
+            found = [self._hash_of(name, "--git-dir", self.folder) for name in names]
+            for each in found:
+                self.git("update-ref", f"refs/ends/{each}", each)
+            return found
 
     def _fetch(self, *wanted: str) -> None:
         self._progress.working(f"Fetching the history of {self.name}")
@@ -89,27 +97,11 @@ class Clone:
                 "Check the address and the network, or give --repo a clone or a mirror."
             ) from None
 
-    def _known(self, name: str) -> str:
-        """Look a commit up. Git fetches a full hash that is on no branch, such as a pull request's."""
+    def _hash_of(self, name: str, *where: str | Path) -> str:
         try:
-            return self.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+            return git(*where, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
         except GitFailed:
-            return ""
-
-    def _in_cache(self, name: str) -> str:
-        if found := self._known(name):
-            return found
-        raise self._no_such(name)
-
-    def _in_users_clone(self, name: str) -> str:
-        try:
-            words = ("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-            return git("-C", self.repository, *words).strip()
-        except GitFailed:
-            raise self._no_such(name) from None
-
-    def _no_such(self, name: str) -> UsageError:
-        fetch = ", or fetch it there first" * is_local(self.repository)
-        return UsageError(
-            f"{self.name} has no single commit named {name!r}. Name the ends with --good and --bad{fetch}."
-        )
+            fetch = ", or fetch it there first" * is_local(self.repository)
+            raise UsageError(
+                f"{self.name} has no single commit named {name!r}. Name the ends with --good and --bad{fetch}."
+            ) from None
