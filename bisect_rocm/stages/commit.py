@@ -14,7 +14,7 @@ from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import short_hash
 from bisect_rocm.search import Boundary, Tally, conclude, select
 from bisect_rocm.stages.bisect import repeats_of, sides_of, tally
-from bisect_rocm.stages.outages import check_long_streak, is_lasting
+from bisect_rocm.stages.outages import check_long_streak, discard_passed_outages, is_lasting
 from bisect_rocm.stages.outlook import release_outlook
 from bisect_rocm.stages.stage import Lab
 from bisect_rocm.verdicts.failures import VOID
@@ -113,12 +113,17 @@ class _CommitSearch:
                 lab.run(stack_of(line[position]), "commit")
                 continue
             lab.show_outlook(str)
-            sides = sides_of(conclude(tallies, lab.settings), line)
-            if not sides:
-                return self._answer()
-            if not self._widen() and is_lasting(
-                lab, self.judge, stack_of(sides[0]), stack_of(sides[1]), "commit"
-            ):
+            boundary, before = conclude(tallies, lab.settings), len(lab.journal.records)
+            if sides := sides_of(boundary, line):
+                if self._widen():
+                    continue
+                good, bad = map(stack_of, sides)
+                if is_lasting(lab, self.judge, good, bad, "commit"):
+                    discard_passed_outages(lab, self.judge, bad)
+            elif tallies[0].failures and tallies[0].passes:
+                is_lasting(lab, self.judge, stack_of(line[0]), stack_of(line[0]), "commit")
+            # The runs that rule out an outage may also shake the answer, so it must stand without new ones.
+            if len(lab.journal.records) == before:
                 return self._answer()
 
     def _widen(self) -> bool:

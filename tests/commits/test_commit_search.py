@@ -98,6 +98,16 @@ def test_a_search_that_is_stopped_after_every_run_never_clears_the_culprit(store
 
 def test_an_intermittent_failure_is_not_cleared_by_a_lucky_run(store, small):
     chance, descent = random.Random(0), descent_of(store, small, "d-good", "d-bad")
-    for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad"):
+    for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad") * 3:
         played = outcomes(small, lambda has, guilty=guilty: guilty in has and chance.random() < 0.5)
         assert small.names(PlayedLab(descent, played).search().suspects) == [guilty]
+
+
+def test_an_outage_in_mid_search_is_not_laid_to_a_commit(store, small):
+    descent, played = descent_of(store, small, "d-good", "d-bad"), outcomes(small, lambda has: "s10" in has)
+    for start in (4, 7, 10):
+        lab = PlayedLab(descent, None)
+        lab.outcome = lambda commit, lab=lab, start=start: (
+            ABORT if 0 <= lab.count - start < 5 else played(commit)
+        )
+        assert small.names(lab.search().suspects) == ["s10"], start

@@ -225,3 +225,14 @@ def test_builds_inside_the_image(cli, engine, registry, push_image, monorepo):
     result = cli("commits", "hunt", "--repo", monorepo.folder, "--build", build)
     assert answer(cli)["first_bad"] == monorepo.hashes["guilty"], result
     assert engine.client.api.containers(all=True) == []
+
+
+def test_a_sweep_links_to_the_commits(cli, first_hunt):
+    installs = {version: str(first_hunt.parent / version) for version in ("7.1.1", "7.2.0")}
+    reproducers = [{"name": "train", "reproducer": str(REPRODUCER)}]
+    config = QUICK | {"releases": {"from": "7.1.1"}, "release": installs, "reproducers": reproducers}
+    (cli.cwd / "sweep.yaml").write_text(json.dumps(config))
+    result = cli("sweep", "sweep.yaml", "--out", "out")
+    (found,) = json.loads((result.out / "sweep.json").read_text())["regressions"]
+    assert found["commits_url"] == f"{SITE}/compare/{GOOD}...{BAD}"
+    assert f"[commits]({found['commits_url']})" in (result.out / "sweep.md").read_text()
