@@ -103,5 +103,5 @@ class Clone:
         except GitFailed:
             fetch = ", or fetch it there first" * is_local(self.repository)
             raise UsageError(
-                f"{self.name} has no single commit named {name!r}. Name the ends with --good and --bad{fetch}."
+                f"{self.name} has no single commit named {name!r}. Name the ends by --good and --bad{fetch}."
             ) from None

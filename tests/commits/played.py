@@ -45,20 +45,22 @@ class PlayedLab:
         self.journal.append(descent)
         self.outcome, self.budget, self.seconds, self.count = outcome, budget, seconds, 0
 
-    def search(self):
+    def search(self, metric=None):
         sides = {"good_stack": Stack("1.0.0"), "bad_stack": Stack("2.0.0")}
-        return find_commit(self, Finding(status="found", target=(ABORT,), **sides)).commits
+        return find_commit(self, Finding(status="found", target=(ABORT,), metric=metric, **sides)).commits
 
     def run(self, stack, stage):
         if self.count >= self.budget:
             raise BudgetSpent("--max-runs is spent")
         self.count += 1
         outcome = self.outcome(stack.commit)
-        run = Run(
-            number=self.count, stack=stack, stage=stage, outcome=outcome, exit_code=int(outcome != PASS)
-        )
+        ended = {"exit_code": int(outcome != PASS), "value": self.value(stack.commit)}
+        run = Run(number=self.count, stack=stack, stage=stage, outcome=outcome, **ended)
         self.journal.append(run)
         return run
+
+    def value(self, commit):
+        return None
 
     def runs(self, stack):
         return self.journal.runs.get(stack, [])

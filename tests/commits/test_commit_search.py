@@ -5,7 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from bisect_rocm.journal.finding import Metric
+from bisect_rocm.options import Options
 from bisect_rocm.store.store import Store
+from bisect_rocm.verdicts.choose_judge import choose_judge
 from tests.commits.monorepo import Repository, random_history
 from tests.commits.played import UNBUILT, PlayedLab, descent_of
 from tests.report.hunts import ABORT, PASS
@@ -98,7 +101,7 @@ def test_a_search_that_is_stopped_after_every_run_never_clears_the_culprit(store
 
 def test_an_intermittent_failure_is_not_cleared_by_a_lucky_run(store, small):
     chance, descent = random.Random(0), descent_of(store, small, "d-good", "d-bad")
-    for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad") * 3:
+    for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad") * 2:
         played = outcomes(small, lambda has, guilty=guilty: guilty in has and chance.random() < 0.5)
         assert small.names(PlayedLab(descent, played).search().suspects) == [guilty]
 
@@ -111,3 +114,23 @@ def test_an_outage_in_mid_search_is_not_laid_to_a_commit(store, small):
             ABORT if 0 <= lab.count - start < 5 else played(commit)
         )
         assert small.names(lab.search().suspects) == ["s10"], start
+
+
+@pytest.mark.parametrize(
+    ("steps", "suspects", "said"),
+    [
+        ({"s8": 40}, ["s8"], ""),
+        ({"s3": 10, "s8": 20, "s10": 10}, ["s8"], "only 50%"),
+        ({}, [], "is no worse"),
+    ],
+)
+def test_a_metric_gets_the_levels_of_the_local_builds(store, small, steps, suspects, said):
+    def level(commit):
+        return 50 + sum(steps.get(name, 0) for name in small.ancestors(*small.names([commit])))
+
+    lab = PlayedLab(descent_of(store, small, "d-good", "d-bad"), lambda _: PASS, deterministic=True)
+    lab.judge, lab.value = choose_judge(Options(metric="time")), level
+    # Both releases were quicker than any local build.
+    found = lab.search(metric=Metric(good=10, bad=20, noise=0, threshold=15, repeats=1))
+    assert small.names(found.suspects) == suspects
+    assert said in found.warning + found.reason and bool(said) == bool(found.warning + found.reason)

@@ -9,25 +9,23 @@ import pytest
 
 import bisect_rocm
 from bisect_rocm.demo import REPRODUCER, rocm_packages, write_tree
-from tests.commits.monorepo import BREAKAGE, BUILD, FAULT, SHARED_FAULT, Repository, Submodule, git
+from tests.commits.monorepo import BREAKAGE, BUILD, FAULT, SHARED_FAULT, SPARSE, Repository, Submodule, git
 from tests.report.hunts import SCHEMA
-from tests.rig.hunts import ABORT, records, releases
+from tests.rig.hunts import ABORT, releases
 
 SITE = "https://github.com/ROCm/rocm-libraries"
 GOOD, BAD = "rocm-7.1.1", "rocm-7.2.0"
 QUICK = {"gpu": "none", "runner": "host", "source": "dir", "deterministic": True}
 
 
-def hunt_for(folder, fault, *, fixed=False, usual="", **options):
+def hunt_for(folder, fault, *, fixed=False):
     """Hunt between two installs. The newer one has the fault in rocsparse, or with `fixed` the older."""
     versions, ends = ("7.1.1", "7.2.0"), slice(None, None, -1 if fixed else 1)
     good, bad = versions[ends]
     for version in versions:
-        write_tree(
-            folder / version, rocm_packages(version, code={"rocsparse": fault if version == bad else usual})
-        )
+        write_tree(folder / version, rocm_packages(version, code={"rocsparse": fault * (version == bad)}))
     installs = [f"{version}={folder / version}" for version in versions]
-    options = QUICK | {"good": good, "bad": bad, "release": installs, "out": folder / "hunt"} | options
+    options = QUICK | {"good": good, "bad": bad, "release": installs, "out": folder / "hunt"}
     assert bisect_rocm.run_hunt(REPRODUCER, **options)["components"] == ["rocsparse"]
     return folder / "hunt"
 
@@ -101,15 +99,21 @@ def test_lists_the_suspects_from_a_blobless_clone(cli, commits, monorepo):
     assert not clone.exists()
 
 
-def test_finds_the_commit_and_leaves_the_users_clone_alone(cli, commits, monorepo):
+def test_finds_the_commit_across_a_budget_and_leaves_the_users_clone_alone(cli, commits, monorepo):
     def state():
         return {path: path.lstat().st_mtime_ns for path in monorepo.folder.rglob("*")}
 
     before, guilty = state(), monorepo.hashes["guilty"]
     checked = 'test "$(git log -1 --format=%H)" = "$BISECT_ROCM_COMMIT" && echo hunter2secret && '
-    build = f"API_TOKEN=hunter2secret; {checked}{BUILD}"
+    build = f"API_TOKEN=hunter2secret; echo $BISECT_ROCM_COMMIT >>{cli.cwd}/built; {checked}{BUILD}"
+    journal = cli.cwd / "hunt/journal.jsonl"
+    journal.write_text(journal.read_text().replace('"max_runs":null', '"max_runs":3', 1))
     result = commits("--repo", monorepo.folder / "projects", "--build", build)
-    assert result.code == 0, result
+    assert "Range: the first bad commit is one of" in result.stdout and "--max-runs 3" in result.stdout, (
+        result
+    )
+    assert guilty in answer(cli)["suspects"]
+    result = cli("resume", "hunt", "--max-runs", "20")
     assert state() == before
     assert (answer(cli)["first_bad"], answer(cli)["suspects"]) == (guilty, [guilty])
     assert f"Found: first bad commit {guilty[:12]}; first bad release 7.2.0, rocsparse\n" in result.stdout
@@ -117,10 +121,9 @@ def test_finds_the_commit_and_leaves_the_users_clone_alone(cli, commits, monorep
         assert f"Commit {guilty[:12]} brings the abort." in page and "hunter2secret" not in page
         assert f"[Issue]: Commit {guilty[:12]} in rocsparse brings abort since ROCm 7.2.0" in page
 
-    runs = len(records(cli.cwd / "hunt", "run"))
-    assert commits().code == commits("--build", build).code == cli("resume", "hunt").code == 0
+    assert commits().code == commits("--build", build).code == 0
     assert answer(cli)["first_bad"] == guilty
-    assert {run["step"] for run in records(cli.cwd / "hunt", "run")[runs:]} <= {"build"}
+    assert len(built := (cli.cwd / "built").read_text().split()) == len(set(built))
 
 
 def test_a_bump_leads_into_the_submodule(cli, commits, monorepo, tmp_path):
@@ -176,42 +179,15 @@ def test_bad_input_names_the_cause_and_changes_nothing(cli, commits, tmp_path):
     assert (cli.cwd / "hunt/journal.jsonl").read_bytes() == journal
 
 
-@pytest.mark.parametrize(
-    ("fault", "own", "options"),
-    [
-        ("return 2.0;", "return 2.0;", {}),
-        # The local builds are slower than either release, so they need levels of their own.
-        ('puts("time 20");', 'puts("time 90");', {"metric": r"time (\d+)"}),
-        (ABORT, ABORT, {"fixed": True}),
-    ],
-    ids=["output", "metric", "fix"],
-)
-def test_other_judges_and_a_culprit_outside_the_folders(cli, tmp_path, fault, own, options):
-    usual = ('puts("time 10");', 'puts("time 50");') if "metric" in options else ("", "")
-    hunt = hunt_for(tmp_path, fault, usual=usual[0], **options)
-    older, newer = (own, usual[1]) if "fixed" in options else (usual[1], own)
-    made = Repository().commit(GOOD, {SHARED_FAULT: older}).fill("s1").commit("it", {SHARED_FAULT: newer})
-    made.commit(BAD, {"VERSION": "7.2"}).write(tmp_path / "git")
+def test_a_fix_of_the_output_that_lies_outside_the_folders(cli, tmp_path):
+    hunt = hunt_for(tmp_path, "return 2.0;", fixed=True)
+    made = Repository().commit(GOOD, {SHARED_FAULT: "return 2.0;"}).commit("it", {SHARED_FAULT: ""})
+    made.commit(BAD, {f"{SPARSE}/work.h": "/**/"}).write(tmp_path / "git")
     result = cli("commits", hunt, "--repo", made.folder, "--build", BUILD)
-    assert answer(cli, hunt)["first_fixed" if "fixed" in options else "first_bad"] == made.hashes["it"], (
+    assert [answer(cli, hunt)[key] for key in ("first_bad", "first_fixed")] == [None, made.hashes["it"]], (
         result
     )
-
-
-def test_a_spent_budget_gives_a_range_and_resume_builds_nothing_twice(cli, monorepo, tmp_path):
-    hunt, log = hunt_for(tmp_path, ABORT, max_runs=12), tmp_path / "built"
-    first = json.loads((lines := (hunt / "journal.jsonl").read_text().splitlines(True))[0])
-    first["options"]["max_runs"] = 3
-    (hunt / "journal.jsonl").write_text("".join((json.dumps(first), "\n", *lines[1:])))
-    build = f"echo $BISECT_ROCM_COMMIT >>{log} && {BUILD}"
-    result = cli("commits", hunt, "--repo", monorepo.folder, "--build", build)
-    assert "Range: the first bad commit is one of" in result.stdout and "--max-runs 3" in result.stdout, (
-        result
-    )
-    assert monorepo.hashes["guilty"] in answer(cli, hunt)["suspects"]
-    assert cli("resume", hunt, "--max-runs", "20").code == 0
-    assert answer(cli, hunt)["first_bad"] == monorepo.hashes["guilty"]
-    assert len(built := log.read_text().split()) == len(set(built))
+    assert "first fixed commit" in result.stdout
 
 
 def test_builds_inside_the_image(cli, engine, registry, push_image, monorepo):

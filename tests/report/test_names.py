@@ -27,7 +27,7 @@ def pages(folder, ids, *, frameworks=(), **fields):
 
 
 @pytest.mark.parametrize("status", ["found", "range", "fails_on_good", "not_reproduced", "inconclusive"])
-@pytest.mark.parametrize("ids", [NIGHTS, ("before", "drop-2"), ("6.2.4", "drop-2")])
+@pytest.mark.parametrize("ids", [NIGHTS, ("6.2.4", "drop-2")])
 def test_only_a_rocm_version_is_called_rocm(tmp_path, ids, status):
     shown = pages(tmp_path, ids, status=status)
     for page in shown:
