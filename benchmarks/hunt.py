@@ -33,8 +33,8 @@ _PROGRAMS = ("docker", "dockerd", "docker-registry", "mmdebstrap", "apt-ftparchi
 
 
 def spread(count):
-    """The middle of each of `count` equal stretches of the places where the bug can start."""
-    return [1 + int((part + 0.5) * CANDIDATES / count) for part in range(count)]
+    """Positions for the first bad release that cut the releases into equal parts."""
+    return [round(cut * (CANDIDATES + 1) / (count + 1)) for cut in range(1, count + 1)]
 
 
 def measure_ways(ways, positions, open_desk, jobs):
@@ -84,7 +84,7 @@ def print_positions(comparisons, costs, positions, timed):
 def parse():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}. Default: all.")
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}. Default: all but silent.")
     add("--positions", type=int, default=3, metavar="N", help=f"of the bug; {CANDIDATES} is all. Default: 3.")
     add("--fast", action="store_true", help="bytes and runs alone, over links that are not slowed")
     add("--jobs", type=int, default=6, metavar="N", help="hunts at once. Default: 6.")
@@ -93,7 +93,7 @@ def parse():
     known = (*COMPARISONS, "second") if args.fast else ROWS
     if unknown := set(args.rows) - set(known):
         parser.error(f"there is no row {min(unknown)}{' with --fast' * args.fast}; use {', '.join(known)}")
-    args.rows = args.rows or known
+    args.rows = args.rows or [name for name in known if name != "silent"]
     if not 1 <= args.positions <= CANDIDATES or args.jobs < 1:
         parser.error(f"--positions must be from 1 to {CANDIDATES}, and --jobs at least 1")
     if args.keep and args.keep.exists():

@@ -14,6 +14,8 @@ ctypes.CDLL("librocblas.so.1").rocblas_run()
 print("finished")
 """
 FRAMEWORK = 'import torch\nprint("loss =", torch.train())\n'
+# Without its message the abort names no library, so the hunt has no hint of the culprit.
+_SILENT = f"os.dup2(os.open(os.devnull, os.O_WRONLY), 2)\n{FRAMEWORK}"
 _ON_WHEELS = f'os.environ["STANDIN_GFX"] = "{nightlies.GPU}"\n{FRAMEWORK}'
 
 
@@ -86,6 +88,9 @@ COMPARISONS = {
         0.8,
         0.8,
         most_runs=30,
+    ),
+    "silent": Comparison(
+        "A framework whose failure names no library", Way("silent", _hunt, _SILENT, minutes=2), _IMAGES
     ),
     "wheels": Comparison(
         "Wheels, against images",
