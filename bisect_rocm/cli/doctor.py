@@ -24,6 +24,7 @@ def doctor(
     allow_unsigned: flags.AllowUnsigned = False,
     release: flags.ReleaseFlag = None,
     tarball_index: flags.TarballIndex = None,
+    wheel_index: flags.WheelIndex = None,
     runner: flags.RunnerFlag = None,
     gfx: flags.Gfx = None,
     config: flags.Config = None,

@@ -43,6 +43,11 @@ class Contents(ABC):
     # Files of its tree that are the same in every release, and so in no component.
     shared: Mapping[str, Entry] = {}
 
+    @property
+    def needs(self) -> list[str]:
+        """What it requires of ordinary Python packages."""
+        return []
+
     @abstractmethod
     def fetch(self, names: Collection[str]) -> dict[str, Manifest]:
         """Bring these components into the store. Raises Unavailable or MachineError."""

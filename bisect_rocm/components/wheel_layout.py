@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from packaging.utils import canonicalize_name
 
@@ -73,6 +73,13 @@ def distributions_in(paths: Iterable[str], folder: str = SITE) -> dict[str, str]
     """List the version of each project that is installed in a folder of a tree."""
     tops = {path.split("/")[1] for path in paths if path.startswith(f"{folder}/")}
     return dict(sorted(filter(None, map(distribution_of, tops))))
+
+
+def pinned_packages(paths: Collection[str]) -> list[str]:
+    """List a tree's ordinary packages as pip takes them. One from a URL may be another's name on an index."""
+    direct = (path for path in paths if path.endswith(".dist-info/direct_url.json"))
+    unlisted = distributions_in(direct, OTHER_PACKAGES)
+    return [f"{n}=={v}" for n, v in distributions_in(paths, OTHER_PACKAGES).items() if n not in unlisted]
 
 
 def version_in_site(component: str, paths: Iterable[str], distributions: dict[str, str]) -> str:

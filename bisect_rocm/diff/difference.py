@@ -108,4 +108,4 @@ def _notes(sides: Sequence[Operand], one_sided: bool) -> Iterator[str]:
     if one_sided and len(packaged) == 1:
         usual = "its usual set of packages, without debuggers and other GPUs' kernels"
         yield f"A release from {packaged[0]} is {usual}."
-    yield from (side.caveat for side in sides if side.caveat)
+    yield from dict.fromkeys(side.caveat for side in sides if side.caveat)

@@ -52,7 +52,7 @@ def fetched_operands(names: Sequence[str], options: Options, progress: Progress)
             return runner.images or no_images()
 
         ends = replace(context.options, good=names[0], bad=names[1])  # which may call for a source
-        catalog = Catalog(replace(context, options=ends, images=images))
+        catalog = Catalog(replace(context, options=ends, images=images, holds_framework=False))
         releases = _releases(catalog, names)
         # An index tells the size of a release that comes in packages, and which of them need no comparing.
         listed = {n: catalog.contents(each) for n, each in enumerate(releases) if catalog.of(each).on_demand}
@@ -107,6 +107,8 @@ def _by_name(catalog: Catalog, names: Sequence[str]) -> dict[str, Release]:
 
 
 def _usable(release: Release) -> Release:
+    if not release.source:
+        raise UsageError(release.untestable)
     if release.untestable:
         raise MachineError(f"{release.version} can't be used: {release.untestable}")
     return release

@@ -171,6 +171,9 @@ class Prepared:
     python: str = ""
     # The variables that steer ROCm and that a run on the host took over from the user's shell.
     inherited: dict[str, str] = field(default_factory=dict)
+    # For wheels: what they require of ordinary Python packages, and NAME==VERSION of those in the tree.
+    needs: tuple[str, ...] = ()
+    pinned: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_rocm.components.wheel_layout import in_wheel
+from bisect_rocm.components.wheel_layout import in_wheel, pinned_packages
 from bisect_rocm.errors import MachineError
 from bisect_rocm.images.images import Image
 from bisect_rocm.journal.journal import REPRODUCER, Journal
@@ -172,6 +172,8 @@ class Workspace:
             python="" if python.startswith(FOLDER) else python,  # a stack's own venv is no part of the image
             rocminfo=described[:_ROCMINFO_LIMIT],
             inherited=self._inherited,
+            needs=tuple(self.files.contents(stack.release).needs if self.tree.origins else ()),
+            pinned=tuple(pinned_packages(self.tree.files or {})),
         )
 
     def empty_kernel_caches(self) -> None:

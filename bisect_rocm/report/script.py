@@ -52,7 +52,10 @@ def tool_command(began: Began) -> str:
     # An end that was given as the path of an install is nowhere else in the options.
     good, bad = (
         quote(given) if given and given.startswith("/") else planned
-        for given, planned in ((options.good, began.good), (options.bad, began.bad))
+        for given, planned in (
+            (options.good, began.order[-1 if began.seeks_fix else 0]),
+            (options.bad, began.bad),
+        )
     )
     parts = [f"bisect-rocm run {quote(path)} --good {good} --bad {bad}"]
     for field in dataclasses.fields(Options):
@@ -72,7 +75,7 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
     """Write a script that runs each stack once; the text beside a stack says what to expect of it."""
     began = journal.began
     prepared = {record.stack: record for record in journal.all(Prepared)}
-    in_containers = began.runner != "host"
+    in_containers, uses_trees = runs_in_containers(journal, [stack for stack, _ in sides]), False
     calls, functions, composes = [], list[str](), False
     for stack, expected in sides:
         release, folder = journal.plan[stack.release], f"rocm-{stack.release}"
@@ -84,16 +87,18 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
         record = prepared.get(own, Prepared(stack=own))
         image = _pinned(record) or (release.location if own_image else "")
         steps = ScriptSteps("") if own_image else source.script(release, record, folder, _host_path)
-        if not steps or (in_containers and not image):
+        if not steps or (not image if in_containers else own_image):
             continue
         lines, tree = list(steps.commands), steps.tree
+        uses_trees |= bool(tree)
         functions += steps.functions
-        if source.delivery is Delivery.COMPOSED:
+        if source.delivery is Delivery.COMPOSED and not source.script_installs:
             lines.append(f"add_links {folder}")
             composes = True
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
-        call = ["reproduce", tree, f"{_RELEASE}={stack.release}", *_inherited(record)]
+        call = ["reproduce", f"{_RELEASE}={stack.release}", *steps.variables, *_inherited(record)]
+        call[1:1] = [f"tree={tree}"] if tree else []
         if in_containers:
             call = ["reproduce", f"-e {_RELEASE}={stack.release}"]
             if tree:
@@ -112,11 +117,17 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
     if not calls:
         return ""
     installs = any("INSTALL=" in call for call in calls)
-    function = _docker_function(began, installs) if in_containers else _host_function(began)
+    function = _docker_function(began, installs) if in_containers else _host_function(began, uses_trees)
     functions += [_add_links_function()] if composes else []
     if began.options.cmd and began.reproducer.kind == "folder":  # a bare command has no files to save
         functions.append(f"mkdir -p {REPRODUCER}")
     return "\n\n".join((function, *dict.fromkeys(functions), *calls))
+
+
+def runs_in_containers(journal: Journal, stacks: Sequence[Stack]) -> bool:
+    """Say whether the script for these stacks starts containers. What pip installs needs none."""
+    sources = {journal.plan[stack.release].source for stack in stacks} & SOURCES.keys()
+    return journal.began.runner != "host" and not any(source_class(name).script_installs for name in sources)
 
 
 def _add_links_function() -> str:
@@ -171,20 +182,22 @@ def _docker_function(began: Began, installs: bool) -> str:
     return f'reproduce() {{\n  {_wrapped(parts, "    ")} \\\n    "$@" -ec {_block(steps)}\n}}'
 
 
-def _host_function(began: Began) -> str:
+def _host_function(began: Began, uses_trees: bool) -> str:
     """Write the function that runs a side on the host, as a hunt without images did."""
-    parts = ['tree=$1; shift\n  env tree="$tree" "$@"', *(f"{name}=" for name in _emptied(began))]
+    parts = ["env", *(f"-u {name}" for name in ("tree", *_emptied(began))), '"$@"']
     parts += [quote(f"{name}={value}") for name, value in _variables(began) if value is not None]
     links = [_link(source, path) for source, path, _ in _mounts(began.options) if not path.startswith("/")]
     steps = [f'here=$PWD; cd "$(mktemp -d)"; cp -R "$here/{REPRODUCER}/." .']
     steps += [link.replace('"$PWD"', '"$here"') for link in links]
-    return f"reproduce() {{\n  {_wrapped(parts, '    ')} sh -ec {_block([*steps, *_steps(began)])}\n}}"
+    steps += _steps(began, uses_trees)
+    return f"reproduce() {{\n  {_wrapped(parts, '    ')} sh -ec {_block(steps)}\n}}"
 
 
-def _steps(began: Began) -> Iterator[str]:
+def _steps(began: Began, uses_trees: bool = True) -> Iterator[str]:
     python = "${PYTHON:-python3}" if began.reproducer.framework and began.runner != "host" else "python3"
-    yield f'vendors=$(mktemp -d); echo {VENDOR} >"$vendors/{VENDOR_FILE}"'
-    yield from USE_TREE.splitlines()
+    if uses_trees:
+        yield f'vendors=$(mktemp -d); echo {VENDOR} >"$vendors/{VENDOR_FILE}"'
+        yield from USE_TREE.splitlines()
     yield 'export BISECT_ROCM_ARTIFACTS="$PWD"'
     for command in filter(None, (began.options.setup, began.reproducer.build)):
         # Each ran in a shell of its own, so a `cd` or an `exit` must not reach the next.

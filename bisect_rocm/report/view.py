@@ -29,7 +29,7 @@ from bisect_rocm.report.rows import (
     show_counts,
     stretches,
 )
-from bisect_rocm.report.script import plain_script, tool_command
+from bisect_rocm.report.script import plain_script, runs_in_containers, tool_command
 from bisect_rocm.report.text import listing, span
 from bisect_rocm.report.upstream import GENERAL, Upstream, upstreams
 from bisect_rocm.sources import SOURCES, source_class
@@ -188,6 +188,8 @@ class ReportView:
         notes = ["Run it in the folder that holds reproducer/."]
         if self.began.runner == "host":
             notes.append("The hunt ran on the host, with no image, and so does this.")
+        elif not runs_in_containers(self.journal, (self.good, self.bad)):
+            notes.append("It starts no container, so run it where the hunt's base and mounts are at hand.")
         notes += filter(None, (source_class(name).script_note for name in SOURCES if name in sources))
         if self.began.options.registry:
             notes.append("The images came through a mirror; drop its name to pull them from Docker Hub.")

@@ -98,6 +98,8 @@ def _find(end: _End, plan: Plan) -> str:
     for release in plan.releases:
         if release.version == (end.name or str(end.version)):
             refuse_unusable(release, end.flag)
+            if not release.source:
+                raise UsageError(release.untestable)
             return release.version
     raise UsageError(
         f"{end.flag} {end.text}: the sources in use have no such release. "

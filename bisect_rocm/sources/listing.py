@@ -18,10 +18,11 @@ from bisect_rocm.net.http import Http, redact
 from bisect_rocm.options import Options
 from bisect_rocm.progress import Progress
 from bisect_rocm.reproducer import snapshot
-from bisect_rocm.reproducer.describe import describe_reproducer
+from bisect_rocm.reproducer.describe import compiles, describe_reproducer
 from bisect_rocm.sources.catalog import Catalog
 from bisect_rocm.sources.choice import checked_options
 from bisect_rocm.sources.ends import Ends
+from bisect_rocm.sources.named_releases import is_url
 from bisect_rocm.sources.source import SourceContext, no_images
 from bisect_rocm.store.store import Store
 from bisect_rocm.versions.version import Span
@@ -29,12 +30,9 @@ from bisect_rocm.versions.version import Span
 
 def context_for(options: Options, store: Store, http: Http, progress: Progress) -> SourceContext:
     """Give the sources what a hunt with these options would."""
-    options = checked_options(options)
-    framework = (
-        describe_reproducer(options, snapshot.gather(options)).framework
-        if options.reproducer or options.cmd
-        else None
-    )
+    options = replace(checked_options(options), dry_run=True)  # so that no base is pulled
+    has_reproducer = options.reproducer or options.cmd
+    reproducer = describe_reproducer(options, snapshot.gather(options)) if has_reproducer else None
 
     @cache
     def images() -> Images:
@@ -50,7 +48,8 @@ def context_for(options: Options, store: Store, http: Http, progress: Progress) 
         store=store,
         http=http,
         progress=progress,
-        framework=framework,
+        framework=reproducer.framework if reproducer else None,
+        compiles=bool(reproducer and compiles(reproducer)),
         gfx=gfx_of(options),
         images=images,
     )
@@ -95,4 +94,6 @@ def origin(release: Release) -> str:
         return f"{'untestable' if release.source else 'missing'}: {release.untestable}"
     suite = f" {release.details['suite']}" if "suite" in release.details else ""
     over = f", over the image of {release.bases[0]}" if release.bases else ""
-    return f"{release.source} {public_location(release)}{suite}{over}"
+    # An image's tag tells its framework, and so does the name of a build of torch.
+    framework = release.details.get("framework", "") if is_url(release.location) and release.rocm else ""
+    return f"{release.source} {public_location(release)}{suite}{over}{framework and f', with {framework}'}"

@@ -65,6 +65,8 @@ class SourceContext:
     digests: Mapping[str, str] = field(default_factory=dict)
     # Whether a tree must have even the files that no run of this hunt can read, since the user keeps it.
     whole_trees: bool = False
+    # Whether the releases between two ends may all run one end's framework. Only a hunt wants that.
+    holds_framework: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class ScriptSteps:
     tree: str  # the shell word for the tree's path
     commands: Sequence[str] = ()
     functions: Sequence[str] = ()  # the definitions that the commands need
+    variables: Sequence[str] = ()  # shell words NAME=VALUE for the run, if the source's script installs
 
 
 class Source(ABC):
@@ -94,6 +97,8 @@ class Source(ABC):
     signed: ClassVar[bool] = False
     # What the reader of a report should know of `script`.
     script_note: ClassVar[str] = ""
+    # Whether `script` makes a finished install, which is run where the script runs and not in a container.
+    script_installs: ClassVar[bool] = False
 
     def __init__(self, context: SourceContext) -> None:
         self.context = context
@@ -130,6 +135,7 @@ class Source(ABC):
     def named_range(self, good: str | None, bad: str | None) -> list[Release] | None:
         """List the releases between two ends as typed, oldest first and with both; None for other names.
 
+        An end that it lacks is listed with no source, and with what to tell the user in `untestable`.
         Two ends come in either order. (X, None) asks for X and what is newer, and (None, X) for all up to X.
         """
         return None

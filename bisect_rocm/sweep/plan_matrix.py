@@ -151,7 +151,7 @@ def _named_plan(catalog: Catalog) -> Plan:
     options = catalog.context.options
     if not (plan := catalog.by_name(options.good, options.bad)):
         low, high = (resolve(end, "releases") if end else None for end in (options.good, options.bad))
-        return catalog.plan(Span(low, high))
+        return Catalog(replace(catalog.context, holds_framework=False)).plan(Span(low, high))
     first = release_id(options, options.good or "", "from")
     if options.bad and first in [release.version for release in plan.releases[1:]]:
         raise UsageError(f"`from`, {options.good}, is newer than `to`, {options.bad}. Swap them.")

@@ -44,6 +44,12 @@ _rocm_workaround_use() {
     unset "$name"
   done
   export ROCM_WORKAROUND="$folder"
+  if [ -f "$folder/rocm/python-version" ] && read -r name <"$folder/rocm/python-version"; then
+    case $(python3 -V 2>&1) in
+      "Python $name".*) ;;
+      *) echo "These wheels need Python $name, which python3 is not. Put one first on PATH." >&2 ;;
+    esac
+  fi
   tree=$folder/rocm
   vendors=$folder/opencl
 @USE_TREE@

@@ -37,7 +37,8 @@ class ActivatedTree(Written):
         return session
 
     def prelude(self) -> str:
-        return f'. {quote(str(self.folder / "activate"))} || exit\nexport BISECT_ROCM_TREE="$ROCM_PATH"\n'
+        script, tree = (quote(str(self.folder / name)) for name in ("activate", "rocm"))
+        return f". {script} || exit\nexport BISECT_ROCM_TREE={tree}\n"
 
     def finish(self, destination: Path) -> dict[str, str]:
         self._write_for(destination)  # which also undoes whatever a run wrote to the tree

@@ -22,6 +22,7 @@ from bisect_rocm.report.rows import finding_of
 from bisect_rocm.report.text import listing, one_line
 from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.stack_tree import Tree
+from bisect_rocm.stacks.wheel_tree import has_wheels
 from bisect_rocm.stages.whole_cure import all_culprits, bad_end_with, new_failures, passes, passing_cure
 from bisect_rocm.store.elf import needed_libraries, stem
 from bisect_rocm.verdicts.failures import shown_by
@@ -161,11 +162,26 @@ def _level(lab: CheckingLab, judge: Judge, stack: Stack) -> str:
     return f", with a median of {median(values):.4g} against {level:.4g} on {good}"
 
 
+def _about_wheels(lab: CheckingLab, stack: Stack) -> Iterator[str]:
+    base, own = (lab.journal.planned(each) for each in (stack.base or stack.release, stack.release))
+    if environment := lab.resources.catalog.of(base).environment(base):
+        yield f"Activate {environment} first, which has the Python and your other packages."
+    elif lab.packages.source(own.version).delivery is Delivery.COMPOSED:
+        if python := lab.packages.contents(own.version).python:
+            yield f"Its wheels are for Python {python}, and go before those of your own environment."
+        if "own_framework" in own.details:
+            yield f"As in the hunt, the framework is {own.details['framework']}."
+        if lab.options.setup:
+            yield "It does not hold what --setup installs."
+
+
 def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> Iterator[str]:
     """Say what the user's real program needs besides the folder."""
     override = ["HSA_OVERRIDE_GFX_VERSION"] if lab.journal.began.gfx_override else []
     if names := sorted({*lab.resources.values.env, *override}):
         yield f"Set {listing(names)} as you did for the hunt."
+    if has_wheels(tree.files):
+        yield from _about_wheels(lab, stack)
     if finding.blame and finding.blame.acts_at in ("build", "both"):
         yield "Build your program again there, since the fault comes in with the build."
     if finding.comparison and finding.comparison.hunted and finding.comparison.others:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
@@ -14,14 +14,15 @@ from bisect_rocm.components.contents import Contents
 from bisect_rocm.components.therock_manifest import add_commits
 from bisect_rocm.components.wheel_layout import distributions_in
 from bisect_rocm.errors import Unavailable, UsageError
-from bisect_rocm.journal.records import Release
+from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.net.http import redact
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
-from bisect_rocm.sources.source import Source, SourceContext, usable_versions
+from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
 from bisect_rocm.sources.wheel import default_indexes
 from bisect_rocm.sources.wheel.framework_wheels import FrameworkWheels
 from bisect_rocm.sources.wheel.other_packages import OtherPackages
+from bisect_rocm.sources.wheel.pip_script import pip_steps
 from bisect_rocm.sources.wheel.stack_python import StackPython, stack_python
 from bisect_rocm.sources.wheel.torch_range import order_of, torch_range
 from bisect_rocm.sources.wheel.wheel_contents import WheelContents
@@ -58,6 +59,8 @@ class WheelSource(Source):
     name = NAME
     own_options = ("wheel_index", "requirements")
     flag = "--wheel-index"
+    script_note = "It installs the very wheels that ran, each side in a virtual environment of its own."
+    script_installs = True
 
     def __init__(self, context: SourceContext) -> None:
         super().__init__(context)
@@ -91,7 +94,7 @@ class WheelSource(Source):
         defaults = default_indexes.sdk_indexes(span) + default_indexes.torch_indexes(typed, span)
         defaults += default_indexes.pytorch_indexes(span) if framework != "jax" else []
         listing = self._listing(defaults, self._python.version, framework == "jax")
-        holds = bool(options.good and options.bad and span.high)
+        holds = self.context.holds_framework and bool(options.good and options.bad and span.high)
         framework = framework or ("torch" if typed else None)
         releases = rocm_releases(listing, span, framework, typed, devel=self.context.compiles, holds=holds)
         self._pages.require_some(listing.indexes)
@@ -109,12 +112,11 @@ class WheelSource(Source):
         listing = self._listing(default_indexes.torch_indexes(ends, span), self._python.version)
         every = [file for file in self._pages.files(listing.indexes, "torch") if file.pythons]
         self._pages.require_some(listing.indexes)
-        for end in ends:
-            if end not in {file.version for file in every}:
-                raise _no_such_torch(end, every)
         releases = []
         for version in torch_range((file.version for file in every), low, high):
-            builds = [file for file in every if file.version == version]
+            if not (builds := [file for file in every if file.version == version]):
+                releases.append(Release(version=str(version), untestable=_no_such_torch(version, every)))
+                continue
             lacks = "" if any(f.suits(listing.python) for f in builds) else no_build(listing, "torch", builds)
             releases.append(
                 Release(
@@ -180,6 +182,20 @@ class WheelSource(Source):
         )
         add_commits(contents)
         return contents
+
+    def caveat(self, release: Release) -> str:
+        if "sdk" not in release.details:
+            return ""
+        notes = [] if self._gfx else ["The SDK's kernels are in a wheel for each GPU. Name one with --gfx."]
+        if "framework" not in release.details:
+            notes.append("The SDK is compared without a framework. For one, name a version of torch.")
+        return " ".join(notes)
+
+    @classmethod
+    def script(
+        cls, release: Release, prepared: Prepared, folder: str, path: Callable[[str], str]
+    ) -> ScriptSteps | None:
+        return pip_steps(release, prepared, folder)
 
     def fingerprint(self, release: Release) -> str:
         return digest_of(
@@ -262,7 +278,7 @@ class WheelSource(Source):
         return [*framework.wheels.values(), *sdk], needs
 
 
-def _no_such_torch(end: WheelVersion, listed: Sequence[WheelFile]) -> UsageError:
+def _no_such_torch(end: WheelVersion, listed: Sequence[WheelFile]) -> str:
     versions = {file.version for file in listed if rocm_of(file.version)}
     alike = sorted({v for v in versions if rocm_of(v) == rocm_of(end)} or versions, key=order_of)
     older, newer = (
@@ -271,4 +287,4 @@ def _no_such_torch(end: WheelVersion, listed: Sequence[WheelFile]) -> UsageError
     near = " or ".join(map(str, (*older[-1:], *newer[:1])))
     expiry = " Nightlies expire after some weeks." if end.is_devrelease or is_amds(end) else ""
     advice = f"Did you mean {near}?" if near else "--wheel-index names another index."
-    return UsageError(f"The index has no torch {end}.{expiry} {advice}")
+    return f"The index has no torch {end}.{expiry} {advice}"
