@@ -203,10 +203,12 @@ def _sharing_kernels(store: Store, old: Side, new: Side, loaded: Collection[str]
     groups = []
     for side, other in ((old, new), (new, old)):
         files = [(name, path, e) for name in side for path, e in side[name].items() if not e.link]
-        libraries = [(name, stem(path), entry) for name, path, entry in files if ".so" in path]
         for holder, path, archive in files:
             if not path.endswith(".kpack") or other.get(holder, {}).get(path) == archive:
                 continue
+            # A library looks only in the .kpack folder of its own tree or Python package.
+            root = path.rpartition(".kpack/")[0]
+            libraries = [(n, stem(p), entry) for n, p, entry in files if ".so" in p and p.startswith(root)]
             if (listed := libraries_in(store.path(archive))) is not None:
                 users = set(map(stem, listed))
             else:  # it may serve any library that keeps its code in archives
