@@ -114,6 +114,8 @@ class Wheel:
 class Sdist(Wheel):
     """`files` go below src/. Its setup.py is its own build backend, so pip needs no setuptools for it."""
 
+    build: str = ""  # Python that runs in its folder when it is built
+
     @property
     def filename(self):
         return f"{self.stem}.tar.gz"
@@ -124,7 +126,7 @@ class Sdist(Wheel):
         files |= {f"src/{self.name}.egg-info/{name}": text for name, text in egg.items()}
         files |= {
             "PKG-INFO": self.metadata,
-            "setup.py": f"MARK, NAME, STEM = {str(mark)!r}, {self.name!r}, {self.stem!r}\n{_SETUP}",
+            "setup.py": f"MARK, NAME, STEM = {(str(mark), self.name, self.stem)}\n{_SETUP}{self.build}",
             "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "setup"\n'
             'backend-path = ["."]\n',
         }

@@ -26,7 +26,7 @@ _KERNEL_CACHES = (
     *("MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR", "AMD_COMGR_CACHE_DIR"),
     *("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "PYTORCH_KERNEL_CACHE_PATH"),
 )
-_DATA_CACHES = ("HF_HOME", "TORCH_HOME", "KERAS_HOME", "TFDS_DATA_DIR", "PIP_CACHE_DIR")
+_DATA_CACHES = ("HF_HOME", "TORCH_HOME", "KERAS_HOME", "TFDS_DATA_DIR")
 
 # What tells an OpenCL loader of ROCm's runtime. A package's postinst would have written it to /etc.
 VENDOR_FILE, VENDOR = "amdocl64.icd", "libamdocl64.so"
@@ -178,6 +178,7 @@ def environment(session: Session, *, images_own: bool, framework: str | None) ->
         "BISECT_ROCM_FRAMEWORK": framework or "",
         "BISECT_ROCM_ARTIFACTS": f"{session.folder}/step/artifacts",
         "PYTHONUNBUFFERED": "1",
+        "PIP_CACHE_DIR": f"{session.folder}/pip",  # prepare.sh shares the downloads in it
         "ROCFFT_RTC_CACHE_PATH": f"{kernels}/rocfft.db",
         **{name: f"{kernels}/{name.lower()}" for name in _KERNEL_CACHES},
     }

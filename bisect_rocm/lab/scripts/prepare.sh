@@ -3,6 +3,10 @@
 framework=$1
 here=$BISECT_ROCM_STACK
 
+# All stacks share what pip downloads, but not what it builds, which is tied to one framework and one compiler.
+downloads=$BISECT_ROCM_SHARED/pip
+mkdir -p "$here/pip" "$downloads/http" "$downloads/http-v2" && ln -sf "$downloads"/http* "$here/pip/"
+
 # Wheels from an index suit any Python of one version. Those of an install need that install's own.
 version=
 [ ! -f "$BISECT_ROCM_TREE/python-version" ] || read -r version <"$BISECT_ROCM_TREE/python-version"
