@@ -11,8 +11,8 @@ import pytest
 
 from tests.rig.hunts import answer
 from tests.rig.pasting import sides_of
-from tests.rig.wheel_installs import OWN_PYTHON, make_venv
-from tests.rig.wheels import TORCH_REPRODUCER, pytorch_wheels, wheel_releases
+from tests.rig.wheel_installs import OWN_PYTHON, image_with, make_venv
+from tests.rig.wheels import TORCH_REPRODUCER, pytorch_wheels, sdk_wheels, wheel_releases
 
 NIGHTS = ["10.2.0a20261016", "10.2.0a20261017"]
 TORCHES = [f"2.12.0.dev202602{day}+rocm7.1" for day in (18, 19, 20, 21)]
@@ -139,3 +139,21 @@ def test_a_sweep_announces_a_bad_nightly_once_and_remembers_it_when_it_has_expir
     torches.add(pytorch_wheels(TORCHES[3], python=ABORTS))
     torches.expire("*dev2026021[89]*", listed=False)
     assert night(0) == (TORCHES[2:], [(TORCHES[1], ["torch"], False)])
+
+
+def test_the_diff_and_the_workaround_of_images_whose_rocm_is_wheels(cli, engine, registry, push_image):
+    images = [
+        push_image("commands/pytorch", name, **image_with(sdk_wheels(night, **knobs)))
+        for name, night, knobs in zip("ab", NIGHTS, ({}, {"kernels": {"rocblas": "abort"}}), strict=True)
+    ]
+    assert {"rocblas", "torch"} <= {
+        c["component"] for c in json.loads(cli("diff", *images, "--json").stdout)["changed"]
+    }
+    given = [f"--release={night}={image}" for night, image in zip(NIGHTS, images, strict=True)]
+    assert hunt(cli, TORCH_REPRODUCER, *given, where=["--gpu", "none"]).report["components"] == ["rocblas"]
+    written = cli("workaround", "hunt", "--out", "fix")
+    assert written.code == 0, written
+    image, _ = engine.client.images.build(path=str(written.out), rm=True, network_mode="none")
+    said = engine.client.containers.run(image, ["python3", "-c", TORCH_REPRODUCER.read_text()], remove=True)
+    engine.client.images.remove(image.id)
+    assert b"training finished" in said

@@ -10,7 +10,7 @@ from shlex import quote
 
 from bisect_rocm.components.package_records import Installed, dpkg_packages
 from bisect_rocm.components.split_tree import TreeContents
-from bisect_rocm.components.wheel_layout import SITE, component_in_site
+from bisect_rocm.components.wheel_layout import SIGNS_OF_ROCM, SITE, component_in_site
 from bisect_rocm.errors import Unavailable
 from bisect_rocm.images.images import Image, Images
 from bisect_rocm.sources.image.unneeded_files import Unneeded
@@ -21,6 +21,7 @@ from bisect_rocm.store.store import Store
 from bisect_rocm.store.unpack import unpack_tar
 
 _OUTSIDE = "\x01/"  # stands for a folder's parent while the folder is unpacked
+_SITES = " ".join(f"{top}/lib/python3*/*-packages" for top in ("/opt/*", "/opt/conda/envs/*", "/usr/local"))
 
 
 @dataclass
@@ -80,6 +81,12 @@ class ImageFiles:
             return 0
         installed = self.size(self.image.prefix) if self.image.prefix else 0
         return installed + (self.size(site, component_in_site) if site else 0)
+
+    def site_with_rocm(self) -> str:
+        """Find the site-packages that has the image's ROCm, where no run has shown it. Empty if none does."""
+        signs = " || ".join(f'[ -e "$d/{sign}" ]' for sign in SIGNS_OF_ROCM)
+        script = f'for d in {_SITES}; do if {signs}; then echo "$d"; break; fi; done'
+        return self.images.output(self.image, script).strip()
 
     def rocm(self, site: str = "") -> TreeContents:
         """Read the image's ROCm, split by its package records, and the wheels of ROCm in `site`."""

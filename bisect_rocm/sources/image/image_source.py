@@ -181,9 +181,13 @@ class ImageSource(Source):
         return Release(version=text, source=self.name, location=self._location(text))
 
     def inspect(self, release: Release) -> TreeContents:
-        if not self.image(release).prefix:
-            raise UsageError(f"The image {release.version} has no ROCm under /opt. Name one that has.")
-        return replace(self.files(release), unneeded=Unneeded()).rocm()
+        files = replace(self.files(release), unneeded=Unneeded())
+        site = "" if files.image.prefix else files.site_with_rocm()
+        if not files.image.prefix and not site:
+            raise UsageError(
+                f"The image {release.version} has no ROCm under /opt or as wheels. Name one that has."
+            )
+        return files.rocm(site)
 
     def _is_users(self, release: Release) -> bool:
         """Say whether the user named this very image, which was then not chosen from a registry's tags."""

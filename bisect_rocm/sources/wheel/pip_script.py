@@ -5,6 +5,7 @@ from __future__ import annotations
 from shlex import quote
 
 from bisect_rocm.journal.records import Prepared, Release
+from bisect_rocm.net.http import redact
 from bisect_rocm.sources.source import ScriptSteps
 
 _SITE = "lib/python*/site-packages"
@@ -16,7 +17,9 @@ def pip_steps(release: Release, prepared: Prepared, folder: str) -> ScriptSteps 
         return None
     wheels = [each.url + (each.sha256 and f"#sha256={each.sha256}") for each in prepared.packages]
     python = f"python{release.details['python']}" if "framework" in release.details else "python3"
-    pip, here = f"{folder}/bin/pip install --quiet", f"$PWD/{folder}"
+    # The wheels' index has some ordinary packages that no other has.
+    pip = f"{folder}/bin/pip install --quiet --extra-index-url {quote(redact(release.location))}"
+    here = f"$PWD/{folder}"
     commands = [
         f"{python} -m venv --system-site-packages {folder}",
         # With dependencies, pip would fetch other GPUs' kernels, or the ROCm that a held framework asks for.
