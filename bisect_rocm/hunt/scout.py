@@ -57,13 +57,16 @@ def _guess(lab: RealLab, line: Sequence[str], crash: Run) -> Sequence[str]:
     sizes = {name: contents.missing([name]).download for name in sorted(filter(None, loaded))}
     if not sizes:
         return ()
-    # At worst, every component is fetched once, and the largest for each step.
-    spared -= sum(sizes.values()) + steps * max(sizes.values())
-    seconds = (steps + math.log2(len(sizes)) + 1) * crash.seconds
-    if not lab.journal.lenders and lab.costs.seconds_for(spared) <= seconds:
-        return ()
     scout, named = _Scout(lab, crash), named_by_failure([crash], contents.components)
-    if not scout.is_steady():
+    # Each suspect is fetched once at worst, and the largest for each step.
+    suspects = [size for name, size in sizes.items() if name in named] or list(sizes.values())
+    spared -= sum(suspects) + steps * max(suspects)
+    if (spared <= 0 and not lab.journal.lenders) or not scout.is_steady():
+        return ()
+    # Its other runs take the place of those of whole releases. A stack's first run is slower than the rest.
+    further_runs = _SIDES + 1 + math.log2(len(suspects))
+    seconds = further_runs * min(run.seconds for run in lab.runs(crash.stack))
+    if lab.costs.seconds_for(spared) <= seconds and not lab.journal.lenders:
         return ()
     lab.say(f"Trying single packages of other releases in {line[-1]}, to spare whole downloads")
     culprit = scout.culprit(lenders[0], sorted(sizes, key=sizes.__getitem__), named)
