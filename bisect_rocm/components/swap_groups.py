@@ -10,7 +10,7 @@ from functools import partial
 
 from bisect_rocm.components import providers
 from bisect_rocm.components.compare import Fetched, Side, both_known, bound_to_base, differing_files, gpu_code
-from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS, in_wheel
+from bisect_rocm.components.wheel_layout import FRAMEWORK_COMPONENTS, SDK, in_wheel, package_of
 from bisect_rocm.gpucode.binaries import read_binary
 from bisect_rocm.gpucode.kpack import libraries_in
 from bisect_rocm.graphs import reachable
@@ -175,7 +175,7 @@ def swap_groups(good: Fetched, bad: Fetched, runs: Iterable[Run]) -> SwapGroups:
         if (moved := {homes[0][library], homes[1][library]}) <= requires.keys():
             for name in moved:
                 requires[name] |= moved
-    for group in sharing:
+    for group in (*sharing, _moved_between_wheels(old, new, loaded)):
         for name in group & requires.keys():
             requires[name] |= group
     reach = _reach({name: others & requires.keys() for name, others in requires.items()})
@@ -216,6 +216,22 @@ def _sharing_kernels(store: Store, old: Side, new: Side, loaded: Collection[str]
                 users = {library for library, binary in binaries if binary and binary.kpack_ref}
             groups.append({holder} | {name for name, lib, _ in libraries if lib in users and lib in loaded})
     return groups
+
+
+def _moved_between_wheels(old: Side, new: Side, loaded: Collection[str]) -> set[str]:
+    """Name the components whose libraries changed their Python package, and those that find them by path."""
+    places = [
+        {
+            (name, package_of(path))
+            for name in side
+            for path in side[name]
+            if ".so" in path and stem(path) in loaded
+        }
+        for side in (old, new)
+    ]
+    names = [{name for name, _ in side} for side in places]
+    moved = names[0] & names[1] - {name for name, _ in places[0] & places[1]}
+    return moved and {*moved, SDK, "torch", "jax"}
 
 
 def _holders(side: Side) -> dict[str, str]:

@@ -83,9 +83,17 @@ def pinned_packages(paths: Collection[str]) -> list[str]:
 
 
 def version_in_site(component: str, paths: Iterable[str], distributions: dict[str, str]) -> str:
-    """Give a component the version of its wheel. The libraries that torch carries have none."""
+    """Give a component the version of its wheel. One that torch carries has that of its ROCm."""
     if component in FRAMEWORK_COMPONENTS:
         own = [name for name in distributions if component_of_project(name) == component]
         return distributions[min(own, key=lambda name: ("plugin" not in name, len(name)))] if own else ""
-    in_sdk = any(path.startswith(f"{SITE}/_rocm_sdk_") for path in paths)
+    packages = set(map(package_of, paths))
+    if "torch" in packages and (rocm := re.search(r"rocm(\d+(\.\d+)+)", distributions.get("torch", ""))):
+        return rocm[1]
+    in_sdk = any(package.startswith("_rocm_sdk_") for package in packages)
     return distributions.get("rocm-sdk-core", "") if in_sdk else ""
+
+
+def package_of(path: str) -> str:
+    """Name the folder of site-packages in which a path of a tree lies; empty if it lies elsewhere."""
+    return path.split("/")[1] if path.startswith(f"{SITE}/") else ""

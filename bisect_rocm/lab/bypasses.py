@@ -64,8 +64,8 @@ class Bypasses:
         if in_wheel(library):
             return (
                 f"The run loaded {library}, from a Python package that carries its own ROCm and is the same "
-                "for every release. Hunt among framework images with --source image, or use a framework "
-                "that is built against the system's ROCm."
+                "for every release. Hunt among such packages with --source wheel, or among framework "
+                "images with --source image."
             )
         name = library.removeprefix(f"{steps.workspace.session.folder}/work/")
         return (

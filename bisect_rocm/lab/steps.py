@@ -357,6 +357,8 @@ class StackSteps:
             hint = (
                 "Remove what leads there, such as an absolute path or an RPATH, or use a runner with images."
             )
+            if in_wheel(loaded.outside[0]):
+                hint = "Take it out of LD_LIBRARY_PATH, and add to PYTHONPATH without replacing it."
             return _void(f"loaded {loaded.outside[0]}, from a ROCm outside the stack", hint, outcome)
         lacked = [name for name in loaded.missed if from_distribution(self._files, self._own, name)]
         if lacked and outcome.name in ("environment", "build_error"):

@@ -428,7 +428,12 @@ def _blame(finding: Finding, seeks_fix: bool) -> Iterator[Fact]:
         unseen = "; no run of the bad side was seen to load it" if culprit.loaded is False else ""
         yield Fact("Component", f"{culprit.name} {versions}{unseen}")
     for name in filter(FRAMEWORK_TRACKERS.__contains__, finding.culprit_names):
-        yield Fact("Not ROCm", f"{name} takes its issues at", f"{FRAMEWORK_TRACKERS[name]}/issues")
+        is_alone = all(map(FRAMEWORK_TRACKERS.__contains__, finding.culprit_names))
+        yield Fact(
+            "Not ROCm" if is_alone else "Besides ROCm",
+            f"{name} takes its issues at",
+            f"{FRAMEWORK_TRACKERS[name]}/issues",
+        )
     if blame.group:
         yield Fact("Group", "no mix could separate these components, so any of them may be at fault")
     elif seeks_fix and len(blame.sets) > 1:
