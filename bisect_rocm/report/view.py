@@ -191,7 +191,7 @@ class ReportView:
         elif not runs_in_containers(self.journal, (self.good, self.bad)):
             notes.append("It starts no container, so run it where the hunt's base and mounts are at hand.")
         notes += filter(None, (source_class(name).script_note for name in SOURCES if name in sources))
-        if self.began.options.registry:
+        if self.began.options.registry and runs_in_containers(self.journal, (self.good, self.bad)):
             notes.append("The images came through a mirror; drop its name to pull them from Docker Hub.")
         return " ".join(notes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -107,6 +107,9 @@ def _candidates(lab: CheckingLab, finding: Finding) -> Iterator[Stack]:
         stack = retrying()(bad_end_with, lab, donor, components)
         if stack not in tried:
             tried.add(stack)
+            # The user has the release's own framework, and should keep it if the cure allows.
+            if lab.journal.planned(stack.release).own_framework and not stack.base:
+                yield replace(stack, release=lab.with_own_framework(stack.release).release)
             yield stack
 
 
@@ -169,8 +172,8 @@ def _about_wheels(lab: CheckingLab, stack: Stack) -> Iterator[str]:
     elif lab.packages.source(own.version).delivery is Delivery.COMPOSED:
         if python := lab.packages.contents(own.version).python:
             yield f"Its wheels are for Python {python}, and go before those of your own environment."
-        if "own_framework" in own.details:
-            yield f"As in the hunt, the framework is {own.details['framework']}."
+        if own.own_framework is not None:
+            yield f"It has the older {own.details['framework']}, which the hunt held fixed."
         if lab.options.setup:
             yield "It does not hold what --setup installs."
 

@@ -107,7 +107,7 @@ def test_the_script_the_shell_and_the_workaround_with_a_held_framework(cli, sdk,
     script = '. "$0/activate" && python3 says.py && deactivate_rocm && echo "[$PYTHONPATH]"'
     env = os.environ | {"PYTHONPATH": "/mine"}
     said = subprocess.check_output(["sh", "-c", script, written.out], cwd=cli.cwd, env=env, text=True)
-    assert said == f"saw {saw}\n[/mine]\n"
+    assert said == f"saw 2.13.0+rocm{NIGHTS[1]} 0.30.0\n[/mine]\n"  # with the bad end's own torch
     (written.out / "rocm/python-version").write_text("2.9\n")
     done = subprocess.run(["sh", "-c", '. "$0/activate"', written.out], capture_output=True, text=True)
     assert "need Python 2.9" in done.stderr
