@@ -71,6 +71,8 @@ def commit_headline(journal: Journal) -> str:
     if found.status == "found":
         return f"Found: {side} commit {short_hash(found.suspects[0])}"
     first, last = (short_hash(found.suspects[index]) for index in (0, -1))
+    if first == last:
+        return f"Range: the {side} commit is {first}, unless its untested parent is"
     return f"Range: the {side} commit is one of {len(found.suspects)}, from {first} to {last}"
 
 

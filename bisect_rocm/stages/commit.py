@@ -80,8 +80,9 @@ class _CommitSearch:
     def so_far(self) -> CommitFinding:
         """Give the best answer of a search that was cut short."""
         answer = self._answer()
-        if answer.status == "found" and len(self.graph.commits[answer.suspects[0]].parents) > 1:
-            suspects = self.graph.between([*self.cleared, self._sides()[0]], answer.suspects[0])
+        parents = self.graph.commits[answer.suspects[0]].parents if answer.status == "found" else ()
+        if len(parents) > 1:
+            suspects = self.graph.between([*self.cleared, parents[0]], answer.suspects[0])
             answer = replace(answer, status="range", suspects=tuple(suspects))
         return self._with_runs(answer)
 
@@ -91,7 +92,7 @@ class _CommitSearch:
         for end in ends:
             if not self.lab.runs(end):
                 self.lab.run(end, "commit")
-            if self.lab.runs(end)[-1].outcome.rule == VOID:
+            if all(run.outcome.rule == VOID for run in self.lab.runs(end)):
                 return ""
         while (learnt := self.lab.judge.calibrate(self.lab, *ends)).rerun:
             self.lab.run(learnt.rerun, "commit")
