@@ -45,7 +45,7 @@ class StandIn:
             if not journal.last(Referred) and self._is_worth_a_try():
                 self._choose()
         if journal.began.good != self.good:
-            if finding := self._search_from_stand_in():
+            if lab.can_run(lab.stack_of(journal.began.good)) and (finding := self._search_from_stand_in()):
                 return finding
             lab.say(f"{journal.began.good} can't stand in for the good end after all")
             lab.refer_to(self.good)

@@ -39,10 +39,13 @@ def stack_python(context: SourceContext) -> StackPython:
     options = context.options
     if options.runner in ("host", "auto"):
         return _on_host()
-    if context.images is no_images or options.dry_run:
-        return StackPython(_UBUNTU[USUAL_UBUNTU])  # these pull nothing
+    usual = StackPython(_UBUNTU[USUAL_UBUNTU])
+    if context.images is no_images:
+        return usual
     images = context.images()
     reference = base_reference(options, images)
+    if options.dry_run and not options.base_image and not images.has(reference):
+        return usual  # so that nothing is pulled
     context.progress.working(f"Preparing the base, {reference}")
     base = images.pull(reference, context.digests.get(reference, ""))
     for folder in _FOLDERS:
