@@ -222,18 +222,23 @@ def test_a_proxy_is_used(script, server, monkeypatch):
     assert (proxy.seen[0].path, "Proxy-Authorization" in proxy.seen[0].headers) == (f"{server.url}/f", True)
 
 
-@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"])
-def test_a_private_authority(script, tmp_path, monkeypatch, waits, variable):
+def behind_an_authority(script, tmp_path, extensions):
+    """The URL of a server whose certificate is signed by ca.pem."""
     need("openssl")
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
     for rest in (
-        "-subj /CN=ca -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
+        f"-subj /CN=ca -keyout ca.key -out ca.pem {extensions}",
         "-subj /CN=h -keyout key -out pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1",
     ):
         subprocess.run(f"{make} {rest}".split(), cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "pem", tmp_path / "key")
-    url = script(reply(200, "Content-Length: 2", body=b"ok"), tls=tls).url.replace("http:", "https:")
+    return script(reply(200, "Content-Length: 2", body=b"ok"), tls=tls).url.replace("http:", "https:")
+
+
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_a_private_authority(script, tmp_path, monkeypatch, waits, variable):
+    url = behind_an_authority(script, tmp_path, "-addext keyUsage=keyCertSign")
     for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(MachineError, match=r"not trusted.*REQUESTS_CA_BUNDLE"):
@@ -243,16 +248,7 @@ def test_a_private_authority(script, tmp_path, monkeypatch, waits, variable):
 
 
 def test_an_authority_that_only_a_strict_python_refuses(script, tmp_path, monkeypatch):
-    need("openssl")
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-    for rest in (
-        "-subj /CN=ca -keyout ca.key -out ca.pem",
-        "-subj /CN=h -keyout key -out pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1",
-    ):
-        subprocess.run(f"{make} {rest}".split(), cwd=tmp_path, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "pem", tmp_path / "key")
-    url = script(reply(200, "Content-Length: 2", body=b"ok"), tls=tls).url.replace("http:", "https:")
+    url = behind_an_authority(script, tmp_path, "")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     strict = partial(urllib3.connection.create_urllib3_context, verify_flags=ssl.VERIFY_X509_STRICT)
     monkeypatch.setattr(urllib3.connection, "create_urllib3_context", strict)
