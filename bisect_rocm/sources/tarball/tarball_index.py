@@ -13,6 +13,7 @@ from bisect_rocm.errors import MachineError, UsageError
 from bisect_rocm.net.http import Http, redact
 from bisect_rocm.net.refusals import mentions_login, refused
 from bisect_rocm.sources.gpu_families import covers
+from bisect_rocm.sources.nightlies import addresses_for
 from bisect_rocm.versions.version import Span, Version
 
 # Where AMD has published them: the first and last series of each place, and whether it holds nightlies.
@@ -43,15 +44,7 @@ class Tarball(NamedTuple):
 
 
 def default_indexes(span: Span) -> list[str]:
-    """List AMD's indexes for a span. Those of nightlies are wanted only if an end is one."""
-    ends = [bool(end and end.pre) for end in (span.low, span.high)]
-    return [
-        url
-        for url, first, last, nightly in _DEFAULTS
-        if nightly in ends
-        and (span.low is None or span.low.parts[:2] <= last)
-        and (span.high is None or span.high.parts[:2] >= first)
-    ]
+    return addresses_for(span, _DEFAULTS)
 
 
 def read_index(http: Http, url: str) -> list[Tarball]:

@@ -8,7 +8,6 @@ import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from shlex import quote
-from statistics import fmean
 from typing import BinaryIO
 
 from bisect_rocm.components.package_records import Installed
@@ -21,6 +20,7 @@ from bisect_rocm.net.http import redact
 from bisect_rocm.net.refusals import Refused
 from bisect_rocm.quantities import Size
 from bisect_rocm.sources.named_releases import is_url, named_releases
+from bisect_rocm.sources.nightlies import TypicalSizes, span_near
 from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
 from bisect_rocm.sources.tarball.tarball_index import Tarball, default_indexes, for_gpu, read_index
 from bisect_rocm.store.manifest import Entry, Manifest, digest_of
@@ -59,7 +59,7 @@ class TarballSource(Source):
     def __init__(self, context: SourceContext) -> None:
         super().__init__(context)
         self._indexes: dict[str, list[Tarball]] = {}
-        self._sizes: dict[str, Size] = {}
+        self._sizes = TypicalSizes(self._size)
 
     def releases(self, span: Span) -> list[Release]:
         named = {release.rocm for release in named_releases(self.context.options.release)}
@@ -100,26 +100,14 @@ class TarballSource(Source):
         return digest_of(release.location, status.st_size, status.st_mtime_ns)
 
     def versions_near(self, span: Span) -> list[Version]:
-        if not span.ends_in_nightly or not span.low or not span.high:
-            return super().versions_near(span)
-        # Only a span with a nightly end lists nightlies.
-        return usable_versions(
-            self.releases(Span(Version(span.low.parts, ("a", 0)), Version(span.high.parts)))
-        )
+        return usable_versions(self.releases(span_near(span)))
 
     def missing(self, releases: Sequence[Release]) -> Size:
         sizes = [self._size(release) for release in releases if not self._has(release)]
         return Size(sum(size.download for size in sizes), sum(size.disk for size in sizes))
 
     def estimate(self, release: Release, plan: Sequence[Release]) -> Size:
-        """Ask for the sizes of the plan's two ends, and take their mean for the releases between."""
-        if self._has(release):
-            return Size()
-        if release in (plan[0], plan[-1]) or not self._sizes:
-            self._sizes[release.version] = self._size(release)
-        sizes = list(self._sizes.values())
-        typical = Size(round(fmean(s.download for s in sizes)), round(fmean(s.disk for s in sizes)))
-        return self._sizes.get(release.version, typical)
+        return Size() if self._has(release) else self._sizes.of(release, plan)
 
     @classmethod
     def script(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from packaging.version import Version as WheelVersion
 
+from bisect_rocm.sources.nightlies import addresses_for
 from bisect_rocm.sources.wheel.wheel_names import FIRST_SDK, is_amds, rocm_of
 from bisect_rocm.versions.known_releases import KNOWN
 from bisect_rocm.versions.version import Span, Version
@@ -24,15 +25,7 @@ _RADEON = "https://repo.radeon.com/rocm/manylinux/rocm-rel-"
 
 
 def sdk_indexes(span: Span) -> list[str]:
-    """List AMD's indexes for a span. Those of nightlies are wanted only if an end is one."""
-    ends = [bool(end and end.pre) for end in (span.low, span.high)]
-    return [
-        url
-        for url, first, last, nightly in _SDK
-        if nightly in ends
-        and (span.low is None or span.low.parts[:2] <= last)
-        and (span.high is None or span.high.parts[:2] >= first)
-    ]
+    return addresses_for(span, _SDK)
 
 
 def torch_indexes(ends: list[WheelVersion], span: Span) -> list[str]:

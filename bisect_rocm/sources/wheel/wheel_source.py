@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from statistics import fmean
 
 from packaging.requirements import Requirement
 from packaging.version import Version as WheelVersion
@@ -18,6 +17,7 @@ from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.net.http import redact
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
+from bisect_rocm.sources.nightlies import TypicalSizes, span_near
 from bisect_rocm.sources.source import ScriptSteps, Source, SourceContext, usable_versions
 from bisect_rocm.sources.wheel import default_indexes
 from bisect_rocm.sources.wheel.framework_wheels import FrameworkWheels
@@ -68,7 +68,7 @@ class WheelSource(Source):
         self._pages = WheelIndexes(context.http, self._gfx)
         self._downloads = WheelDownloads(context)
         self._sizes: dict[str, int] = {}  # by the file's name
-        self._measured: dict[str, Size] = {}  # by release
+        self._typical = TypicalSizes(lambda release: self.missing([release]))
 
     @cached_property
     def _python(self) -> StackPython:
@@ -130,12 +130,7 @@ class WheelSource(Source):
         return releases
 
     def versions_near(self, span: Span) -> list[Version]:
-        if not span.ends_in_nightly or not span.low or not span.high:
-            return super().versions_near(span)
-        # Only a span with a nightly end lists nightlies.
-        return usable_versions(
-            self.releases(Span(Version(span.low.parts, ("a", 0)), Version(span.high.parts)))
-        )
+        return usable_versions(self.releases(span_near(span)))
 
     def check_plan(self, releases: Sequence[Release]) -> None:
         frameworks = {WheelVersion(each.split()[1]) for r in releases if (each := r.details.get("framework"))}
@@ -214,16 +209,11 @@ class WheelSource(Source):
         return Size(download, _UNPACKED * download)
 
     def estimate(self, release: Release, plan: Sequence[Release]) -> Size:
-        """Ask for the sizes of the plan's two ends, and take their mean for the releases between."""
         if self.context.store.meta(self._key(release)):
             return Size()
         if release.own_framework is not None:  # a held framework comes once, with the release that it is of
             release = replace(release, details={"python": release.details["python"], "sdk": release.version})
-        if release.version in (plan[0].version, plan[-1].version) or not self._measured:
-            self._measured[release.version] = self.missing([release])
-        sizes = list(self._measured.values())
-        typical = Size(round(fmean(s.download for s in sizes)), round(fmean(s.disk for s in sizes)))
-        return self._measured.get(release.version, typical)
+        return self._typical.of(release, plan)
 
     @staticmethod
     def _typed(*texts: str | None) -> list[WheelVersion]:
