@@ -13,6 +13,7 @@ from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.stages.bisect import shows, tally
 from bisect_rocm.stages.stage import Lab
+from bisect_rocm.verdicts.failures import is_failure
 
 
 def search_with_held_framework(lab: Lab, search: Callable[[], Finding]) -> Finding:
@@ -66,10 +67,12 @@ def _doubt(lab: Lab, finding: Finding, held: list[str]) -> str:
         return "With the framework held, some releases tell nothing"
     if own := _bad_end_as_installed(lab):
         try:
-            if shows(lab, lab.judge.for_finding(lab, finding), own, finding.sides[1], "release") is False:
-                return f"With its own framework, {began.bad} does not fail in this way"
+            alike = shows(lab, lab.judge.for_finding(lab, finding), own, finding.sides[1], "release")
         except ReleaseGone:
-            pass
+            return ""
+        # Another failure may hide this one, but that other is then the one that the user sees.
+        if alike is False or (alike is None and any(is_failure(run.outcome) for run in lab.runs(own))):
+            return f"With its own framework, {began.bad} does not fail in this way"
     return ""
 
 

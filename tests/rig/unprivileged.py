@@ -13,6 +13,7 @@ from tests.rig.daemons import scratch
 
 NOBODY = 65534
 _AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--no-new-privs"]
+_AS_NOBODY += ["env"]  # setpriv could still start a program that only root may reach
 
 
 @contextmanager

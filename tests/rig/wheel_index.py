@@ -16,6 +16,7 @@ STYLES = {
     "hashed": ("/whl", 403),  # links to a second host, with PEP 658 and, but for nightlies, hashes
     "flat": ("/rocm/manylinux", 404),  # one listing of files
 }
+_NO_SUCH_KEY = Fault(403, body="<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>")
 _WRITING = threading.Lock()
 
 
@@ -88,7 +89,7 @@ class WheelIndex(FileServer):
         if path.endswith((".whl", ".tar.gz")):
             base, _, name = path.rsplit("/", 2)
             moved = self.style == "next" and self._listed.get(base, {}).get(name)
-            return Fault(302, location=quote(self._place(base, moved))) if moved else Fault(403)
+            return Fault(302, location=quote(self._place(base, moved))) if moved else _NO_SUCH_KEY
         if not (links := self._links(path.rstrip("/"))):
             return Fault(self._absent)
         if not path.endswith("/"):

@@ -1,0 +1,40 @@
+"""Components are swapped between wheels that are installed already, in environments or in images."""
+
+from tests.rig.hunts import answer
+from tests.rig.wheel_installs import image_with, make_venv
+from tests.rig.wheels import user_wheels, wheel_releases
+
+SDK, CARRIED = ("10.0.0", "10.1.0"), ("2.10.0+rocm7.0", "2.10.0+rocm7.1")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
+def test_between_two_environments(wheel_hunt, tmp_path):
+    old = make_venv(tmp_path / "old env", wheel_releases(CARRIED[:1]))
+    new = make_venv(tmp_path / "new", wheel_releases(CARRIED[1:], kernels={"rocblas": "abort"}))
+    before = contents(tmp_path)
+    result = wheel_hunt(None, "old", "new", f"--release=old={old}", f"--release=new={new}")
+    assert answer(result.report) == ("found", "old", "new", ["rocblas"]), result
+    assert contents(tmp_path) == before
+
+
+def test_rocm_is_not_blamed_for_another_package_of_the_environment(wheel_hunt, tmp_path):
+    flags = []
+    for version, diffusers in zip(SDK, ("0.30.0", "0.31.0"), strict=True):
+        venv = make_venv(tmp_path / version, [*user_wheels([diffusers]), *wheel_releases([version])])
+        flags += [f"--release={version}={venv}"]
+    script = "import diffusers, torch\ntorch.train()\nassert diffusers.__version__ == '0.30.0'\n"
+    result = wheel_hunt(None, *SDK, *flags, script=script)
+    assert answer(result.report) == ("found", *SDK, []), result
+    assert {"name": "diffusers", "good": "0.30.0", "bad": "0.31.0"} in result.report["also_changed"]
+
+
+def test_between_two_images(wheel_hunt, engine, registry, push_image):
+    for version, kernels in zip(SDK, ({}, {"rocblas": "nan"}), strict=True):
+        tag = f"rocm{version}_ubuntu24.04_py3.11_pytorch_release_2.13.0"
+        push_image("of-wheels/pytorch", tag, **image_with(wheel_releases([version], kernels=kernels)))
+    flags = ["--image", "of-wheels/pytorch", "--registry", registry.host]
+    result = wheel_hunt(None, *SDK, *flags, runner="docker", env={})
+    assert answer(result.report) == ("found", *SDK, ["rocblas"]), result
