@@ -133,7 +133,8 @@ def main():
     if comparisons:
         print_positions(comparisons, costs, positions, timed)
     link = f"{RATE / 1e6:.0f} Mbit/s" if timed else "links not slowed"
-    print(f"\n{link}; {args.jobs} hunts at once; {machine()}; {(time.monotonic() - began) / 60:.1f} minutes.")
+    at_once = f"; {args.jobs} hunts at once" * bool(comparisons)
+    print(f"\n{link}{at_once}; {machine()}; {(time.monotonic() - began) / 60:.1f} minutes.")
     return int(any(row.missed for row in rows))
 
 

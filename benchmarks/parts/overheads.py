@@ -34,6 +34,15 @@ class Overheads:
     def _hunt(self, name):
         return self._desk.hunt(self._program, apt_flags(self._desk), name=name, poll=0.003).details
 
+    def _warm(self):
+        """The first hunt that fetches no package. A search may try a release that the ones before did not."""
+        for number in range(len(self._desk.versions)):
+            before = self._desk.server.bytes_sent(".deb")
+            hunted = self._hunt(f"warm-{number}")
+            if self._desk.server.bytes_sent(".deb") == before:
+                return hunted
+        sys.exit("Every hunt fetches packages, although the cache has them.")
+
     def _boundary(self):
         """The last good and the first bad release. The former's image is then in the engine."""
         desk = self._desk
@@ -66,7 +75,7 @@ class Overheads:
         command = by_hand.docker_run(self._desk.image(self._boundary()[0]), self._program)
         # On both sides of the hunt, so that other work on the machine slows both alike.
         before = [self._desk.run(*command)[0] for _ in range(7)]
-        hunted = self._hunt("warm")
+        hunted = self._warm()
         bare = median([*before, *(self._desk.run(*command)[0] for _ in range(7))])
         each = hunted.seconds / len(hunted.runs)
         yield Row("One run: a warm hunt's whole time over its runs", "s", each, bare, 1.3)
