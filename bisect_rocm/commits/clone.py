@@ -31,6 +31,8 @@ _SETTINGS = {
 }
 # A repository on this machine serves no blobless clone unless it is asked to.
 _LOCAL_SERVER = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
+# With no depth, git asks a shallow repository for its oldest commit, in a fetch that asks again, without end.
+_WHOLE_DEPTH = "--depth=2147483647"
 
 
 class GitFailed(MachineError):
@@ -90,7 +92,7 @@ class Clone:
     def _fetch(self, *wanted: str) -> None:
         self._progress.working(f"Fetching the history of {self.name}")
         try:
-            self.git("fetch", "--quiet", "--filter=blob:none", "--update-shallow", "origin", *wanted)
+            self.git("fetch", "--quiet", "--filter=blob:none", _WHOLE_DEPTH, "origin", *wanted)
         except GitFailed as error:
             raise MachineError(
                 f"Could not fetch {self.name} ({str(error).replace(self.repository, self.name)}). "

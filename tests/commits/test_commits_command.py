@@ -99,6 +99,14 @@ def test_lists_the_suspects_from_a_blobless_clone(cli, commits, monorepo):
     assert not clone.exists()
 
 
+def test_a_shallow_clone_serves_as_far_as_it_goes(cli, commits, monorepo):
+    shallow = cli.cwd / "shallow"
+    git(cli.cwd, "clone", "--quiet", "--depth=3", f"--branch={BAD}", f"file://{monorepo.folder}", shallow)
+    cli.env["GIT_NO_LAZY_FETCH"] = "1"  # or a relapse would start processes without end
+    result = commits("--repo", shallow, "--good", "HEAD~2", "--bad", "HEAD")
+    assert monorepo.names(answer(cli)["suspects"]) == ["s-late-pick"], result
+
+
 def test_finds_the_commit_across_a_budget_and_leaves_the_users_clone_alone(cli, commits, monorepo):
     def state():
         return {path: path.lstat().st_mtime_ns for path in monorepo.folder.rglob("*")}
