@@ -91,7 +91,7 @@ class RealLab:
         self._on_run = on_run
         self.options, self.settings = resources.options, resources.values.settings
         self.packages = ReleaseFiles(resources, journal)
-        self.costs = DownloadCosts(self.packages, journal)
+        self.costs = DownloadCosts(self.packages, journal, resources.store)
         self.disk = DiskSpace(resources, journal, self.packages, self.costs, self._close_users)
         self._bases = Bases(resources, journal)
         self._budget = Budget(resources, journal)

@@ -11,8 +11,9 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.parallel import parallel
 from bisect_rocm.quantities import Size
 from bisect_rocm.stacks.release_files import ReleaseFiles
+from bisect_rocm.store.store import Store
 
-# Until a download has been timed: 100 Mbit/s, weighted as one second's worth of measurement.
+# Until a download into this cache has been timed: 100 Mbit/s, weighted as one second's worth of measurement.
 _GUESSED_SPEED = 12.5e6
 # The bytes from which it pays to look for a way around a download.
 DEAR = 5_000_000
@@ -33,9 +34,11 @@ class Estimate:
 class DownloadCosts:
     """Keeps what each release still lacks, and learns the speed of the network."""
 
-    def __init__(self, files: ReleaseFiles, journal: Journal) -> None:
-        self._files, self._journal = files, journal
+    def __init__(self, files: ReleaseFiles, journal: Journal, store: Store) -> None:
+        self._files, self._journal, self._last_speed = files, journal, store.home / "speed"
         self._bytes, self._seconds = _GUESSED_SPEED, 1.0
+        with suppress(OSError, ValueError):
+            self._bytes = max(int(self._last_speed.read_text()), 1)
         self._known: dict[str, Size] = {}
         files.watch(self._forget_packages)
 
@@ -49,6 +52,9 @@ class DownloadCosts:
         """Note that a release has been fetched, and how long that took."""
         self.forget(release)
         self._bytes, self._seconds = self._bytes + size.download, self._seconds + seconds
+        if size.download >= DEAR:  # a small one measures only the delay
+            with suppress(OSError):
+                self._last_speed.write_text(str(round(self._bytes / self._seconds)))
 
     def forget(self, release: str) -> None:
         self._known.pop(release, None)

@@ -5,6 +5,8 @@
       objects/ab/abc...     read-only content, named by SHA-256, with .x if it is executable
       records/HASH.json     two lines: a key with its label and meta, then its manifest
       folders/HASH/         what a record holds that is no set of files: a git clone
+      first-use/            what each wheel held when it was first used
+      speed                 the bytes a second of the last downloads
       locks/  leases/
 
 Objects and records appear by rename, so each is whole or absent. Whoever starts to use one notes that
@@ -90,27 +92,27 @@ class Store:
     def __init__(self, root: Path | None = None) -> None:
         chosen = root or os.environ.get("BISECT_ROCM_CACHE") or platformdirs.user_cache_dir("bisect-rocm")
         self.root = Path(os.path.realpath(os.path.expanduser(chosen)))
-        self._home = self.root / "bisect-rocm.store"
-        self.objects = self._home / "objects"
-        self.records = self._home / "records"
-        self.folders = self._home / "folders"
-        self._leases = self._home / "leases"
-        self._guard = self._home / "guard"
+        self.home = self.root / "bisect-rocm.store"
+        self.objects = self.home / "objects"
+        self.records = self.home / "records"
+        self.folders = self.home / "folders"
+        self._leases = self.home / "leases"
+        self._guard = self.home / "guard"
         self._mutex = threading.Lock()
         self._lease: lease.Lease | None = None
         self._unsaved: Counter[str] = Counter()  # objects that no record names yet
         with writing(self.root):
-            self._home.mkdir(parents=True, exist_ok=True)
+            self.home.mkdir(parents=True, exist_ok=True)
             with self._guarded(fcntl.LOCK_EX):
                 self._check_format()
-                for folder in (self.objects, self.records, self._leases, self._home / "locks"):
+                for folder in (self.objects, self.records, self._leases, self.home / "locks"):
                     folder.mkdir(exist_ok=True)
                 dead = list(map(lease.retire, lease.survey(self._leases)[1]))
             for folder in dead:
                 remove_folder(folder)
 
     def _check_format(self) -> None:
-        file = self._home / "format"
+        file = self.home / "format"
         text = file.read_text(errors="replace").strip() if file.exists() else ""
         if not text:
             file.write_text(f"{FORMAT}\n")
@@ -169,7 +171,7 @@ class Store:
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:
         """Hold a key while it is fetched, so that it is fetched once. The lock is not re-entrant."""
-        lock = filelock.FileLock(self._home / "locks" / record_name(key).replace(".json", ".lock"))
+        lock = filelock.FileLock(self.home / "locks" / record_name(key).replace(".json", ".lock"))
         with writing(self.root):
             lock.acquire()
         try:

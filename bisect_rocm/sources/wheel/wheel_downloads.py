@@ -77,7 +77,7 @@ class WheelDownloads:
 
     def _hold_to_first_use(self, file: WheelFile, manifest: Manifest) -> None:
         """Record what a wheel holds, where no pruning reaches, and refuse it if it once held other files."""
-        note = self._store.records.with_name("first-use") / f"{file.name[:200]}.{digest_of(_key(file))}"
+        note = self._store.home / "first-use" / f"{file.name[:200]}.{digest_of(_key(file))}"
         digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
         with writing(self._store.root):
             note.parent.mkdir(exist_ok=True)
