@@ -175,9 +175,14 @@ class RealLab:
         if release == self.journal.began.good:
             self._reach.clear()
 
-    def with_own_framework(self, release: str) -> Stack:
+    def with_own_framework(self, release: str, on: str = "") -> Stack:
         own = self.journal.planned(release).with_own_framework()
-        name = f"{release}-with-its-own-{own.details['framework'].split()[0].split('-')[0]}"
+        project = own.details["framework"].split()[0].split("-")[0]
+        name = f"{on}-with-the-{project}-of-{release}" if on else f"{release}-with-its-own-{project}"
+        if on:
+            under = self.journal.planned(on)
+            own = replace(under, details={**under.details, "own_framework": own.details["framework"]})
+            own = own.with_own_framework()
         if name not in self.journal.lenders:
             self.journal.append(Lent(name=name, release=own))
         return Stack(name)

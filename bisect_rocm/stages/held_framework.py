@@ -6,6 +6,7 @@ The fault may be the framework's, or one that only an old framework on a new ROC
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from bisect_rocm.errors import BudgetSpent, ReleaseGone
@@ -65,14 +66,24 @@ def _doubt(lab: Lab, finding: Finding, held: list[str]) -> str:
         return "The framework moves at the boundary" * any(side in held for side in sides)
     if any(lab.runs(lab.stack_of(each)) for each in finding.suspects if each in held and each not in sides):
         return "With the framework held, some releases tell nothing"
-    if own := _bad_end_as_installed(lab):
-        try:
-            alike = shows(lab, lab.judge.for_finding(lab, finding), own, finding.sides[1], "release")
-        except ReleaseGone:
-            return ""
-        # Another failure may hide this one, but that other is then the one that the user sees.
-        if alike is False or (alike is None and any(is_failure(run.outcome) for run in lab.runs(own))):
-            return f"With its own framework, {began.bad} does not fail in this way"
+    with suppress(ReleaseGone):
+        return _doubt_under_own_framework(lab, finding)
+    return ""
+
+
+def _doubt_under_own_framework(lab: Lab, finding: Finding) -> str:
+    if not (own := _bad_end_as_installed(lab)):
+        return ""
+    bad, side, judge = lab.journal.began.bad, finding.sides[1], lab.judge.for_finding(lab, finding)
+    alike = shows(lab, judge, own, side, "release")
+    # Another failure may hide this one, but that other is then the one that the user sees.
+    if alike is False or (alike is None and any(is_failure(run.outcome) for run in lab.runs(own))):
+        return f"With its own framework, {bad} does not fail in this way"
+    # The bad end may owe a like failure to a later release. Asking this needs no further download.
+    if alike and side.release != bad:
+        earlier = lab.with_own_framework(bad, on=side.release)
+        if shows(lab, judge, earlier, side, "release") is False:
+            return f"With the framework of {bad}, {side.release} does not fail"
     return ""
 
 

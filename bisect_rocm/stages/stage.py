@@ -74,8 +74,8 @@ class Lab(Evidence, Protocol):
     def use_own_framework(self, release: str) -> None:
         """Stop holding another release's framework on this one, and drop its runs."""
 
-    def with_own_framework(self, release: str) -> Stack:
-        """Give a stack that is this release with its own framework, beside the one in the plan."""
+    def with_own_framework(self, release: str, on: str = "") -> Stack:
+        """Give a stack outside the plan: this release's own framework, on its ROCm or that of `on`."""
 
     def newest_release(self) -> str:
         """Find the newest release that the sources have, and add it to the plan."""

@@ -10,6 +10,15 @@ A, B, C, D = FOUR = ("10.0.0", "10.1.0", "10.2.0a20261017", "10.2.0a20261018")
 NEW_SONAME = ("sonames", {"rccl": "librccl.so.2"})
 
 
+def only_under_the_held_torch(failure):
+    """From B on HIP breaks the torch of A, and no other. The user's abort starts in C."""
+    return [
+        (A, "startup", {"torch": 'setenv("OLD_TORCH", "1", 1);'}),
+        (f"{B}-", "code", {"hip-runtime-amd": f'if (getenv("OLD_TORCH")) {{ {failure} }}'}),
+        (C, "code", {"rocsparse": ABORT}),
+    ]
+
+
 def test_only_what_this_gpu_and_python_need_is_fetched(wheel_hunt, wheel_index):
     """MIOpen's database changes a number, so torch's warning of another ROCm must not pass for the change."""
     changes = [(f"{C}-", "kernels", {"miopen-hip": "1.5"}), (C, "missing", ("torch", "amd-torch-*"))]
@@ -46,15 +55,8 @@ def test_the_component_inside_the_wheels(wheel_hunt, wheel_index, knobs, fault, 
             (A, B),
             id="a fault of torch that holding it hides until the soname changes",
         ),
-        pytest.param(
-            [
-                (A, "startup", {"torch": 'setenv("OLD_TORCH", "1", 1);'}),
-                (f"{B}-", "code", {"hip-runtime-amd": f'if (getenv("OLD_TORCH")) {SEGFAULT}'}),
-                (C, "code", {"rocsparse": ABORT}),
-            ],
-            (B, C),
-            id="the held torch loads and then crashes, which no user has seen",
-        ),
+        pytest.param(only_under_the_held_torch(SEGFAULT), (B, C), id="a crash that no user has seen"),
+        pytest.param(only_under_the_held_torch(ABORT), (B, C), id="one that looks like the user's"),
     ],
 )
 def test_the_framework_moves_where_holding_it_misleads(wheel_hunt, wheel_index, changes, sides):

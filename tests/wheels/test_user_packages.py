@@ -4,7 +4,11 @@ import os
 
 import pytest
 
+from bisect_rocm.errors import UsageError
+from bisect_rocm.sources.wheel.other_packages import OtherPackages
+from bisect_rocm.sources.wheel.stack_python import StackPython
 from tests.rig.hunts import ABORT, answer
+from tests.rig.sources import context
 from tests.rig.wheel_files import Sdist, Wheel
 from tests.rig.wheel_installs import make_venv
 from tests.rig.wheels import ANY, wheel_releases
@@ -52,3 +56,26 @@ def test_a_setup_that_upgrades_everything_and_builds_against_torch(wheel_hunt, i
     env = {"PIP_NO_CACHE_DIR": None}
     result = wheel_hunt(index, A, B, "--setup", setup, "--no-components", script=script, env=env)
     assert_only_torch_changed(result, pypi)
+
+
+def test_an_install_is_not_reused_once_a_local_file_has_changed(tmp_path):
+    def key(line):
+        (tmp_path / "needs.txt").write_text(line)
+        return OtherPackages(context(requirements=tmp_path / "needs.txt"), StackPython("3.12"), None).key
+
+    wheel = tmp_path / "mine-1.0-py3-none-any.whl"
+    local = [wheel.name, f"./{wheel.name}[gpu]", str(wheel), f"mine @ {wheel.as_uri()}", f"-c {wheel.name}"]
+    others = [
+        "mine==1.0",
+        "--find-links ./",
+        f"https://example.com/{wheel.name}",
+        "-e git+https://a.invalid/b",
+    ]
+    keys = []
+    for text in ("old", "newer"):
+        wheel.write_text(text)
+        keys.append({line: key(line) for line in (*local, *others)})
+    assert [line for line in keys[0] if keys[0][line] != keys[1][line]] == local
+    for line in (".", "-e .", "-e .[test]", f"mine @ {tmp_path.as_uri()}"):
+        with pytest.raises(UsageError, match="--setup 'pip install FOLDER'"):
+            key(line)

@@ -9,6 +9,7 @@ import sys
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -25,6 +26,11 @@ from bisect_rocm.store.manifest import Manifest, digest_of
 # The C library of Ubuntu 22.04, and all that are older.
 _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(5, 36)))
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S.*)")
+# pip takes a word for a path if it has a slash, starts with a dot or ends as an archive does.
+_LOCAL = re.compile(
+    r"(?:(?:-e|--editable|--constraint)[ =]*|[^@]+@ *(?=file:))?"
+    r"(?:file:(?://)?(?P<url>[^\s#\[;]+)|(?P<path>(?!-)(?:\.|[^\s:]*(?:/|\.whl|\.tar\.gz|\.zip))[^\s\[;]*)).*"
+)
 
 
 class OtherPackages:
@@ -36,7 +42,8 @@ class OtherPackages:
         self._file = Path(options.requirements) if options.requirements else None
         self._lines = list(_lines_of(self._file)) if self._file else []
         indexes = list(map(redact, options.wheel_index))
-        facts = (options.good, options.bad, indexes, python.version, python.program, self._lines)
+        named = [stamp for line in self._lines if self._file and (stamp := _stamp(line, self._file.parent))]
+        facts = (options.good, options.bad, indexes, python.version, python.program, self._lines, *named)
         self.key = f"python-packages:{digest_of(*facts)}"
         self._warned: set[str] = set()
 
@@ -158,6 +165,19 @@ def _lines_of(file: Path, above: Sequence[Path] = ()) -> Iterator[str]:
                 yield from _lines_of(other, (*above, other))
         elif line:
             yield line
+
+
+def _stamp(line: str, folder: Path) -> str:
+    """Tell one state of a local file that a line names from another, so that no earlier install serves."""
+    if not (match := _LOCAL.fullmatch(line)):
+        return ""
+    path = folder / (unquote(match["url"]) if match["url"] else match["path"])
+    if path.is_dir():
+        raise UsageError(
+            f"--requirements names the folder {path}, and takes only what stays the same between hunts. "
+            "Remove that line, and install it with --setup 'pip install FOLDER'."
+        )
+    return f"{path.stat().st_size}:{path.stat().st_mtime_ns}" if path.exists() else ""
 
 
 def _info(name: str, version: str) -> str:
