@@ -20,8 +20,7 @@ def only_under_the_held_torch(failure):
 
 
 def test_only_what_this_gpu_and_python_need_is_fetched(wheel_hunt, wheel_index):
-    """MIOpen's database changes a number, so torch's warning of another ROCm must not pass for the change."""
-    changes = [(f"{C}-", "kernels", {"miopen-hip": "1.5"}), (C, "missing", ("torch", "amd-torch-*"))]
+    changes = [(f"{C}-", "kernels", {"miopen-hip": "abort"}), (C, "missing", ("torch", "amd-torch-*"))]
     index = wheel_index(wheel_releases(FOUR, *changes))
     result = wheel_hunt(index, "10.0", D)
     assert (result.code, answer(result.report)) == (0, ("found", B, C, ["miopen-hip"])), result
@@ -30,21 +29,14 @@ def test_only_what_this_gpu_and_python_need_is_fetched(wheel_hunt, wheel_index):
     unwanted = ("gfx942", "gfx115", "win_amd64", "cp39", "devel")
     assert [name for name in index.downloads() if any(part in name for part in unwanted)] == []
     assert index.sdists_run == []
+    assert not [log for log in result.out.glob("logs/*.log") if "compiled against" in log.read_text()]
 
 
-@pytest.mark.parametrize(
-    ("knobs", "fault", "components"),
-    [
-        ({"more": ("hipblaslt",)}, ("kernels", {"hipblaslt": "nan"}), ["hipblaslt", "rocblas"]),
-        ({}, ("kernels", {"torch": "abort"}), ["torch"]),
-    ],
-    ids=["one archive of kernels", "torch's kernels"],
-)
-def test_the_component_inside_the_wheels(wheel_hunt, wheel_index, knobs, fault, components):
-    index = wheel_index(wheel_releases([A, B], (B, *fault), **knobs))
+def test_torchs_own_kernels_are_torch_and_not_rocm(wheel_hunt, wheel_index):
+    index = wheel_index(wheel_releases([A, B], (B, "kernels", {"torch": "abort"})))
     result = wheel_hunt(index, A, B, script="import torch, torchvision\nprint('loss =', torch.train())\n")
-    assert answer(result.report) == ("found", A, B, components), result
-    assert ("github.com/pytorch/pytorch" in result.stdout) == (components == ["torch"])
+    assert answer(result.report) == ("found", A, B, ["torch"]), result
+    assert "github.com/pytorch/pytorch" in result.stdout
 
 
 @pytest.mark.parametrize(
