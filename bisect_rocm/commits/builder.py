@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from bisect_rocm.commits.clone import Clone, GitFailed, git
@@ -23,6 +24,7 @@ from bisect_rocm.verdicts.failures import VOID
 # LLVM takes hours on a small machine.
 _LONGEST_BUILD = 24 * 3600.0
 _CHORE_TIME = 600.0
+_NOT_FOUND = 'The command runs in the checkout. For a script of your own, give --build "$(cat SCRIPT)".'
 
 
 class Builder(StackSteps):
@@ -65,7 +67,8 @@ class Builder(StackSteps):
             workspace.execute(opening, workspace.root / "chmod.log", _CHORE_TIME)
         if ended.code != 0:
             seen = classify(log, exit_code=ended.code, timed_out=ended.timed_out, building=True)
-            return _unbuilt(f"does not build: {seen.line or f'exit status {ended.code}'}", seen.excerpt)
+            outcome = _unbuilt(f"does not build: {seen.line or f'exit status {ended.code}'}", seen.excerpt)
+            return replace(outcome, hint=_NOT_FOUND) if ended.code == 127 else outcome
         return self._keep(prefix) or _unbuilt("the build left nothing in $BISECT_ROCM_PREFIX")
 
     def _plan_steps(self) -> list[tuple[Stack, StepName]]:

@@ -42,7 +42,7 @@ class CommitLab(RealLab):
 
     _builder: Builder | None = None
 
-    @cached_property
+    @property
     def _descent(self) -> Descended:
         assert self.journal.descent
         return self.journal.descent
@@ -55,6 +55,10 @@ class CommitLab(RealLab):
     @cached_property
     def _build_times(self) -> list[float]:
         return []
+
+    def descend(self, record: Descended) -> None:
+        super().descend(record)
+        self._builds.clear()
 
     def cost(self, stack: Stack) -> Cost:
         cost = super().cost(stack)
@@ -105,6 +109,8 @@ class CommitLab(RealLab):
 
     def _build(self, commit: str, key: str) -> Manifest | Outcome:
         store, progress = self.resources.store, self.resources.progress
+        if self._descent.is_clean:
+            self._close_builder()
         if not self._builder:
             clone = Clone(store, self._descent.repository, progress)
             clone.resolve(self._descent.ends)  # the cache may have been pruned

@@ -20,6 +20,11 @@ def announce_plan(began: Began, progress: Progress) -> None:
     progress.say(f"Plan: {goal} among {show_count(len(plan), 'release')}; {began.runner} runner, {gpus}")
     if in_given_order(began.options.release):
         progress.say("The names are not all ROCm versions, so the order is that of --release.")
+        if began.seeks_fix:
+            progress.warn(
+                f"{began.bad} comes first, so this is a search for a fix. If it is the newer build, "
+                "give --release in the order from old to new."
+            )
     width, marks = max(len(p.version) for p in plan), {began.bad: "bad"}
     if began.steps_back:
         progress.say(f"No good release was given, so the hunt steps back from {began.bad} until one passes.")

@@ -62,6 +62,14 @@ class Descended:
         """The older end and the newer."""
         return (self.bad, self.good) if self.seeks_fix else (self.good, self.bad)
 
+    @property
+    def is_clean(self) -> bool:
+        """Whether each build starts from an empty build folder and a fresh checkout."""
+        return self.series.endswith("-clean")
+
+    def with_clean_builds(self) -> Descended:
+        return replace(self, series=f"{self.series}-clean")
+
     def stack_of(self, commit: str) -> Stack:
         return replace(self.stack, commit=commit)
 

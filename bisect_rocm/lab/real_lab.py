@@ -14,6 +14,7 @@ from typing import Protocol, TypeVar
 
 from bisect_rocm.components.compare import Fetched
 from bisect_rocm.errors import GpuLost, ReleaseGone, Transient
+from bisect_rocm.journal.descent import Descended
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import (
     Added,
@@ -156,6 +157,10 @@ class RealLab:
 
     def focus_on(self, releases: Collection[str]) -> None:
         self.disk.focus_on(releases)
+
+    def descend(self, record: Descended) -> None:
+        self.close()
+        self.journal.append(record)
 
     def discard(self, record: Discarded) -> None:
         self.journal.append(record)

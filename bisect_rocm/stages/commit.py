@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from bisect_rocm.journal.descent import CommitFinding, CommitGraph, CommitRuns, 
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.stack import short_hash
 from bisect_rocm.search import Boundary, Tally, conclude, select
-from bisect_rocm.stages.bisect import repeats_of, sides_of, tally
+from bisect_rocm.stages.bisect import repeats_of, shows, sides_of, tally
 from bisect_rocm.stages.outages import check_long_streak, discard_passed_outages, is_lasting
 from bisect_rocm.stages.outlook import release_outlook
 from bisect_rocm.stages.stage import Lab
@@ -25,13 +26,25 @@ _UNLIKE = "A local build may differ from AMD's in its compiler, flags or GPU tar
 
 
 def find_commit(lab: Lab, finding: Finding) -> Finding:
-    assert lab.journal.descent
-    search = _CommitSearch(lab, lab.journal.descent, finding)
+    descent = lab.journal.descent
+    assert descent
+    search = _CommitSearch(lab, descent, finding)
     try:
-        return replace(finding, commits=search.run())
+        answer = search.run()
+        if not descent.is_clean and _may_be_stale(answer.tested):
+            lab.say("The builds may rest on old output, so each is now made from clean")
+            lab.descend(descent.with_clean_builds())
+            return find_commit(lab, finding)
+        return replace(finding, commits=answer)
     except BudgetSpent as spent:
         reason = f"{spent} before the search ended. Resuming the hunt allows as much again."
         return replace(finding, budget_spent=True, commits=replace(search.so_far(), reason=reason))
+
+
+def _may_be_stale(tested: Sequence[CommitRuns]) -> bool:
+    """Say whether the builds, in their order, were never seen both to gain the failure and to lose it."""
+    fails = [each.failures > 0 for each in tested if each.failures + each.passes]
+    return len(fails) > 1 and not {(False, True), (True, False)} <= set(pairwise(fails))
 
 
 class _CommitSearch:
@@ -58,6 +71,10 @@ class _CommitSearch:
         if self.finding.metric and (alike := self._learn_levels()):
             return self._with_runs(CommitFinding(status="inconclusive", reason=f"{alike} {_UNLIKE}"))
         answer = self._settle()
+        while answer.status == "found" and (revert := self._undoing(answer)):
+            self.chain, self.cleared = self.chain[self.chain.index(revert) :], [revert]
+            self.active.add(revert)
+            answer = self._settle()
         searched = set()
         while answer.status == "found":
             merge = self.graph.commits[answer.suspects[0]]
@@ -85,6 +102,22 @@ class _CommitSearch:
             suspects = self.graph.between([*self.cleared, parents[0]], answer.suspects[0])
             answer = replace(answer, status="range", suspects=tuple(suspects))
         return self._with_runs(answer)
+
+    def _undoing(self, answer: CommitFinding) -> str | None:
+        """Find a later commit that says that it reverts this one, and is seen to be as the older end is."""
+        lab, stack_of, guilty = self.lab, self.descent.stack_of, answer.suspects[0]
+        subject = re.sub(r" \(#\d+\)$", "", self.graph.commits[guilty].subject)
+        failing = stack_of(self.descent.bad if self.descent.seeks_fix else guilty)
+        for commit in self.chain[self.chain.index(guilty) + 1 : -1]:
+            said = self.graph.commits[commit].subject
+            is_revert = said.lower().startswith("revert") and subject in said
+            if (
+                is_revert
+                and shows(lab, self.judge, stack_of(commit), failing, "commit") is self.descent.seeks_fix
+            ):
+                lab.say(f"{short_hash(guilty)} was reverted by {short_hash(commit)}; searching on from there")
+                return commit
+        return None
 
     def _learn_levels(self) -> str:
         """Measure the two built ends, whose levels may not be AMD's. Say if they are alike."""
@@ -175,8 +208,14 @@ class _CommitSearch:
         # A merge stands for its whole branch, until that is searched.
         is_single = self.chain.index(newer) == self.chain.index(older) + 1
         suspects = self.graph.between([*self.cleared, older], newer)
+        if not suspects and self.outer:
+            reason = (
+                "The merged branch began at a commit that was like this already, so its own can't be judged."
+            )
+            branch = self.graph.between(self.cleared, self.chain[-1])
+            return replace(self.outer, status="range", reason=reason, suspects=tuple(branch))
         if not suspects:
-            return self.outer or CommitFinding(status="inconclusive", reason=self._off_the_branch(newer))
+            return CommitFinding(status="inconclusive", reason=self._off_the_branch(newer))
         confidence = boundary.confidence * ((self.outer and self.outer.confidence) or 1)
         if is_single:
             warning = self._small_step(older, newer)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bisect_rocm.components.compare import Fetched
+from bisect_rocm.journal.descent import Descended
 from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.records import Discarded, Run, StageName, Widened
 from bisect_rocm.journal.stack import Stack
@@ -79,6 +80,9 @@ class Lab(Evidence, Protocol):
 
     def newest_release(self) -> str:
         """Find the newest release that the sources have, and add it to the plan."""
+
+    def descend(self, record: Descended) -> None:
+        """Build the commits in another way from here on, and drop their runs."""
 
     def discard(self, record: Discarded) -> None:
         """Count these runs as evidence no longer."""

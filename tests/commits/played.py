@@ -74,6 +74,9 @@ class PlayedLab:
     def can_run(self, stack):
         return True
 
+    def descend(self, record):
+        self.journal.append(record)
+
     def discard(self, record):
         self.journal.append(record)
 

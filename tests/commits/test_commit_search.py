@@ -9,7 +9,7 @@ from bisect_rocm.journal.finding import Metric
 from bisect_rocm.options import Options
 from bisect_rocm.store.store import Store
 from bisect_rocm.verdicts.choose_judge import choose_judge
-from tests.commits.monorepo import Repository, random_history
+from tests.commits.monorepo import FAULT, Repository, random_history
 from tests.commits.played import UNBUILT, PlayedLab, descent_of
 from tests.report.hunts import ABORT, PASS
 
@@ -104,6 +104,35 @@ def test_an_intermittent_failure_is_not_cleared_by_a_lucky_run(store, small):
     for guilty in ("s1", "d4", "s8", "s-c", "merge", "d-bad") * 2:
         played = outcomes(small, lambda has, guilty=guilty: guilty in has and chance.random() < 0.5)
         assert small.names(PlayedLab(descent, played).search().suspects) == [guilty]
+
+
+def test_a_build_that_keeps_the_fault_once_it_has_had_it_is_redone_from_clean(store, small):
+    honest, built = outcomes(small, lambda has: "s8" in has), {}
+
+    def stale(commit):
+        kept = ABORT if ABORT in built.values() else honest(commit)
+        return honest(commit) if lab.journal.descent.is_clean else built.setdefault(commit, kept)
+
+    lab = PlayedLab(descent_of(store, small, "d-good", "d-bad"), stale)
+    assert small.names(lab.search().suspects) == ["s8"]
+
+
+def test_a_merge_is_not_blamed_for_a_branch_that_began_with_an_old_fault(store, small):
+    played = outcomes(small, lambda has: "b-b" in has or ("s1" in has and "d4" not in has))
+    found = PlayedLab(descent_of(store, small, "d4", "d-bad"), played).search()
+    assert (found.status, small.names(found.suspects)) == ("range", ["s-a", "b-b", "s-c", "merge"])
+
+
+def test_a_commit_that_was_reverted_is_not_blamed_for_its_return(store, tmp_path):
+    made = (
+        Repository().fill("s0 s1 s2").commit("try", {FAULT: "1"}, subject="Tune it (#7)").fill("s3 s4 s5 s6")
+    )
+    made.commit("undo", {FAULT: ""}, subject='Revert "Tune it" (#8)').commit("again", {FAULT: "1"}).fill("s7")
+    history = made.write(tmp_path / "git")
+    played = outcomes(history, lambda has: "again" in has or ("try" in has and "undo" not in has))
+    found = PlayedLab(descent_of(store, history, "s0", "s7"), played).search()
+    assert history.names(found.suspects) == ["again"]
+    assert history.hashes["try"] in {each.hash for each in found.tested}
 
 
 def test_an_outage_in_mid_search_is_not_laid_to_a_commit(store, small):
