@@ -37,13 +37,13 @@ def test_doctor_tries_a_real_container(cli, engine_of, machine, story_repository
     engine, runner = engine_of(kind), kind.replace("podman", "docker")
     if kind == "apptainer":
         need(kind)
-    before = engine.client.api.images(quiet=True)
+    before = set(engine.client.api.images(quiet=True))
     said = container_check(cli("doctor", "--runner", runner, *story_repository.flags, "--json").stdout)
     if runner == "docker":
         assert said == "ok: a trial container sees the cache and opens the GPU"
     elif not os.path.exists("/dev/kfd"):  # Apptainer gives a container the real /dev
         assert said.startswith("failed: A container can't open /dev/kfd: it is not there")
-    assert (engine.client.api.images(quiet=True), engine.client.api.containers(all=True)) == (before, [])
+    assert (set(engine.client.api.images(quiet=True)), engine.client.api.containers(all=True)) == (before, [])
 
 
 def test_a_cache_that_the_engine_cant_see_stops_a_hunt_before_a_large_pull(engine, registry, tmp_path):

@@ -183,13 +183,14 @@ def leaks(value, path=""):
 def test_every_field_of_every_record_is_redacted(tmp_path, monkeypatch):
     monkeypatch.setenv("JOB_TOKEN", "plum-4821-orchard")
     journal = Journal.draft(tmp_path, Hunt(tmp_path).began)
-    # These three name releases of the plan.
+    # These name releases of the plan.
     for kind in typing.get_args(records.Record):
-        if kind not in (records.Began, records.Added, records.Stepped):
+        if kind not in (records.Began, records.Added, records.Stepped, records.Replanned):
             journal.append(filled(kind, "saw plum-4821-orchard"))
     redacted = tuple(map(dataclasses.asdict, Redactor(journal).journal(journal).records))
     # bisect-rocm fills these from its own vocabulary.
-    assert leaks(redacted) == {"sha256", "digest", "log", "artifacts", "name", "rule"}
+    from_git = {"hash", "parents", "date", "series"}
+    assert leaks(redacted) == {"sha256", "digest", "log", "artifacts", "name", "rule", "source", *from_git}
 
 
 def test_an_inherited_variable_that_is_named_like_a_secret(tmp_path):

@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import pytest
 from docker.errors import NotFound
@@ -6,10 +7,17 @@ from docker.errors import NotFound
 from bisect_rocm.demo import Link, rocm_packages
 from bisect_rocm.demo.packages import archive
 from bisect_rocm.errors import Unavailable
-from bisect_rocm.sources.image.image_contents import image_contents
+from bisect_rocm.images.images import Image
+from bisect_rocm.sources.image.image_contents import ImageFiles
+from bisect_rocm.sources.image.unneeded_files import Unneeded
 from bisect_rocm.store.store import Store
 
 PREFIX = "/opt/rocm-3.9.0"
+
+
+def image_contents(store, key, prefix, read):
+    images = SimpleNamespace(read=lambda image, path: read(path), output=lambda image, script: "")
+    return ImageFiles(store, images, Image(id=key, reference=key, prefix=prefix), Unneeded()).rocm()
 
 
 def reader(files):
@@ -45,7 +53,11 @@ def test_an_image_is_read_once_and_its_links_stay_true(tmp_path):
         assert {name: tree[f"lib/{name}"].link for name in links} == {
             n: kept for n, (_, kept) in links.items()
         }
-        assert (contents.recorded, contents.prefixes, contents.keys(["rocfft"])) == (True, (PREFIX,), ["key"])
+        assert (contents.recorded, contents.prefixes, contents.keys(["rocfft"])) == (
+            True,
+            (PREFIX,),
+            ["image-files:key"],
+        )
 
 
 def test_an_image_without_rocm_is_unavailable(tmp_path):

@@ -49,7 +49,7 @@ if [ -n "$python" ] && [ "$2" = private ] && "$python" -m venv --without-pip --s
     # A virtual environment sees the system's packages, but not those of the one that it was made from.
     site=$("$here/venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')
     "$python" -c 'import sys; print("\n".join(p for p in sys.path if p.endswith("-packages")))' >"$site/outer.pth"
-    echo "$BISECT_ROCM_TREE/spare" >>"$site/outer.pth"
+    [ ! -d "$BISECT_ROCM_TREE/spare" ] || echo "$BISECT_ROCM_TREE/spare" >>"$site/outer.pth"
     python=$here/venv/bin/python
     for name in pip pip3; do
         printf '#!/bin/sh\nexec "$BISECT_ROCM_PYTHON" -m pip "$@"\n' >"$here/venv/bin/$name"
