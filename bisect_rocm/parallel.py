@@ -29,11 +29,20 @@ def pause(seconds: float = 0) -> None:
         raise _Abandoned
 
 
-def parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 6) -> list[R]:
-    """Map a function over items in threads. The first error is raised at once, and the rest is abandoned."""
+def parallel(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    workers: int = 6,
+    *,
+    meanwhile: Callable[[], object] | None = None,
+) -> list[R]:
+    """Map a function over items in threads. The first error is raised at once, and the rest is abandoned.
+
+    `meanwhile` is other work, which is done first in the caller's own thread.
+    """
     waiting = deque(enumerate(items))
     count = len(waiting)
-    if count < 2:
+    if count < 2 and not meanwhile:
         return [function(item) for _, item in waiting]
     results: dict[int, R] = {}
     ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
@@ -56,6 +65,8 @@ def parallel(function: Callable[[T], R], items: Iterable[T], workers: int = 6) -
     try:
         for _ in range(min(workers, count)):
             threading.Thread(target=work, daemon=True).start()
+        if meanwhile:
+            meanwhile()
         for _ in range(count):
             if (error := ended.get()) is not None:
                 raise error

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -48,7 +49,7 @@ from bisect_rocm.search import Cost
 from bisect_rocm.sources.source import Delivery
 from bisect_rocm.stacks.bases import Bases
 from bisect_rocm.stacks.disk_space import DiskSpace
-from bisect_rocm.stacks.download_costs import DownloadCosts
+from bisect_rocm.stacks.download_costs import DEAR, DownloadCosts
 from bisect_rocm.stacks.release_files import ReleaseFiles
 from bisect_rocm.stacks.resources import Resources
 from bisect_rocm.verdicts.judge import Judge
@@ -320,7 +321,10 @@ class RealLab:
             if delivery is Delivery.OWN_IMAGE and release in (stack.base, stack.release):
                 self._bases.get(Stack(release))
             elif delivery is Delivery.COMPOSED and release in (stack.release, stack.donor):
-                self.packages.fetch(release)
+                # Packages on demand are left out, since fetching them writes to the journal.
+                is_long = size.download >= DEAR and not self.packages.source(release).on_demand
+                base = partial(self._bases.get, stack) if is_long else None
+                parallel(self.packages.fetch, [release], meanwhile=base)
             if size.download:
                 self.costs.timed(release, size, time.monotonic() - began)
 

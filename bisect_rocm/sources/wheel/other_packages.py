@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -47,9 +47,14 @@ class OtherPackages:
         self.key = f"python-packages:{digest_of(*facts)}"
         self._warned: set[str] = set()
 
-    def files(self, needs: Sequence[str], own: Mapping[str, str], indexes: Sequence[str]) -> Manifest:
-        """List the files, after adding what `needs` lack. `own` has the versions of the wheels under test."""
+    def files(self, needs: Sequence[str], own: Mapping[str, str], public: Iterable[str]) -> Manifest:
+        """List the files, after adding what `needs` lack.
+
+        `own` has the versions of the wheels under test, and `public` their indexes without any login.
+        """
         store = self._context.store
+        given = {redact(index).rstrip("/"): index for index in self._context.options.wheel_index}
+        indexes = sorted(given.get(index.rstrip("/"), index) for index in public)
         with store.lock(self.key):
             stored = store.manifest(self.key)
             files = stored or {}

@@ -149,18 +149,17 @@ class WheelSource(Source):
             sdk = self._sdk(self._listing_of(release), release.details["sdk"])
             wheels = [file for file in sdk if file.tags and file.project != "rocm-sdk-devel"]
             return WheelParts(self.context.store, self._downloads, wheels)
-        contents = self.inspect(release)
-        own = distributions_in(contents.manifest)
         options, python = self.context.options, release.details["python"]
-        if "framework" in release.details or options.requirements:
-            if self._python.version != python:
-                raise UsageError(
-                    f"This hunt's wheels are for Python {python}, and python3 is now {self._python.version}. "
-                    "Put the earlier one first on PATH."
-                )
-            given = {redact(index).rstrip("/"): index for index in options.wheel_index}
-            indexes = sorted(given.get(index.rstrip("/"), index) for index in contents.indexes)
-            contents.shared = self._others.files(contents.needs, own, indexes)
+        uses_python = "framework" in release.details or options.requirements
+        if uses_python and self._python.version != python:
+            raise UsageError(
+                f"This hunt's wheels are for Python {python}, and python3 is now {self._python.version}. "
+                "Put the earlier one first on PATH."
+            )
+        contents = self._stored(release, runs=True)
+        if uses_python:
+            own = distributions_in(contents.manifest)
+            contents.shared = self._others.files(contents.needs, own, contents.indexes)
             contents.shared_keys = [self._others.key] * bool(contents.shared)
             contents.needs_python(python)
         if options.setup:
@@ -168,12 +167,15 @@ class WheelSource(Source):
         return contents
 
     def inspect(self, release: Release) -> WheelContents:
+        return self._stored(release, runs=False)
+
+    def _stored(self, release: Release, *, runs: bool) -> WheelContents:
         what = release.details.get("framework", "") if "sdk" not in release.details else ""
         contents = WheelContents(
             self.context.store,
             self._key(release),
             f"The wheels of {what or f'ROCm {release.version}'}",
-            lambda: self._gather(release),
+            lambda: self._gather(release, runs=runs),
         )
         add_commits(contents)
         return contents
@@ -251,21 +253,25 @@ class WheelSource(Source):
             raise Unavailable(f"The index no longer lists all of ROCm {version}, so it has probably expired.")
         return sdk.files
 
-    def _gather(self, release: Release) -> tuple[list[StoredWheel], list[str]]:
+    def _gather(self, release: Release, *, runs: bool) -> tuple[list[StoredWheel], list[str]]:
         listing, files = self._listing_of(release), self._main_files(release)
-        wheels = parallel(self._downloads.get, files)
         if "framework" not in release.details:
-            return wheels, []
-        framework, sdk = FrameworkWheels(listing, self._downloads, files[0]), wheels[1:]
+            return parallel(self._downloads.get, files), []
+        framework, sdk = FrameworkWheels(listing, self._downloads, files[0]), files[1:]
         if not sdk and framework.sdk is not None:
-            allowed = list(
-                framework.sdk.filter(map(str, sorted(listing.sdks(devel=False))), prereleases=True)
-            )
-            if not allowed:
+            listed = map(str, sorted(listing.sdks(devel=False)))
+            if not (allowed := list(framework.sdk.filter(listed, prereleases=True))):
                 raise Unavailable(f"{files[0].name} requires rocm{framework.sdk}, which the index lacks.")
-            sdk = parallel(self._downloads.get, self._sdk(listing, allowed[-1]))
+            sdk = self._sdk(listing, allowed[-1])
         needs = sorted({str(Requirement(str(need).partition(";")[0])) for need in framework.needs})
-        return [*framework.wheels.values(), *sdk], needs
+        every = [*(wheel.file for wheel in framework.wheels.values()), *sdk]
+        own = {file.project: str(file.version) for file in every}
+
+        def run_pip() -> None:
+            self._others.files(needs, own, {redact(file.index) for file in every})
+
+        fetched = parallel(self._downloads.get, sdk, meanwhile=run_pip if runs else None)
+        return [*framework.wheels.values(), *fetched], needs
 
 
 def _no_such_torch(end: WheelVersion, listed: Sequence[WheelFile]) -> str:
