@@ -14,6 +14,7 @@ from tests.rig.hunts import answer, records
 from tests.rig.needs import need, need_root
 from tests.rig.slurm import NODE, slurm
 from tests.rig.sysfs import FakeGpu, fake_machine, set_temperature
+from tests.rig.wheels import TORCH_REPRODUCER, wheel_releases
 
 pytestmark = pytest.mark.engine
 
@@ -250,3 +251,22 @@ def test_apptainer_is_chosen_and_gets_slurms_gpu(cli, cluster, registry, hunt, t
         assert (result.out / run["log"]).read_text().startswith("gpu 0 in /opt/rocm\n")
         assert run["node"] == NODE
     assert leftovers(cli.cache) == []
+
+
+def test_wheels_are_those_of_the_nodes_gpu(cli, cluster, wheel_index, pypi):
+    fault = ("10.1.0", "kernels", {"rocblas": "nan"})
+    index = wheel_index(wheel_releases(["10.0.0", "10.1.0"], fault, gpus=("gfx90a", "gfx1100")))
+    flags = [
+        *index.flags,
+        "--slurm",
+        "--runner",
+        "host",
+        "--env",
+        "STANDIN_GPU=1",
+        "--env",
+        "STANDIN_GFX=gfx90a",
+    ]
+    ends = ["--good", "10.0", "--bad", "10.1", "--deterministic", "--no-components", "--out", "hunt"]
+    result = cli("run", TORCH_REPRODUCER, *ends, *flags)
+    assert answer(result.report) == ("found", "10.0.0", "10.1.0", []), result
+    assert [name for name in index.downloads() if "gfx11" in name] == []

@@ -70,3 +70,16 @@ def test_a_servers_passing_trouble_changes_nothing(wheel_hunt, wheel_index):
     result = wheel_hunt(index, A, C, "--no-components")
     assert answer(result.report) == ("found", A, B, []), result
     assert troubles == {}
+
+
+def test_an_index_behind_a_login_gets_it_and_the_reports_do_not(wheel_hunt, wheel_index):
+    def guard(request):
+        return None if request.headers.get("Authorization") else Fault(401)
+
+    wheels = wheel_releases([A, C], (C, *BROKEN))
+    index = wheel_index(wheels, style="parent", fault=guard)
+    url = index.url.replace("://", "://me:plum-4821-orchard@")
+    result = wheel_hunt(None, A, C, "--wheel-index", url, "--no-components")
+    assert answer(result.report) == ("found", A, C, []), result
+    shown = [result.stdout, result.stderr, *(path.read_text() for path in result.out.glob("report.*"))]
+    assert [text for text in shown if "orchard" in text] == []
