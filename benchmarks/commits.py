@@ -94,7 +94,7 @@ class Bench:
         bad = self.having(guilty)
         lab = PlayedLab(self.descent, lambda c: ABORT if c in bad and self.chance.random() < rate else PASS)
         found = lab.search()
-        return Trial(found.suspects == (guilty,), len(found.tested), lab.count)
+        return Trial(found.suspects == (guilty,), len(lab.built), lab.count)
 
     def real(self, culprits: list[str]) -> dict[str, list[Trial]]:
         """Compile and run for real. A commit has the fault if it has the file that the culprit added."""

@@ -43,6 +43,7 @@ class PlayedLab:
         began = Began(options=Options(), reproducer=SCRIPT, good="1.0.0", bad="2.0.0", plan=plan, **facts)
         self.journal, self.settings = Journal.draft(Path(), began), Settings(deterministic=deterministic)
         self.journal.append(descent)
+        self.built = set()
         self.outcome, self.budget, self.seconds, self.count = outcome, budget, seconds, 0
 
     def search(self, metric=None):
@@ -53,6 +54,7 @@ class PlayedLab:
         if self.count >= self.budget:
             raise BudgetSpent("--max-runs is spent")
         self.count += 1
+        self.built.add((self.journal.descent.series, stack.commit))
         outcome = self.outcome(stack.commit)
         ended = {"exit_code": int(outcome != PASS), "value": self.value(stack.commit)}
         run = Run(number=self.count, stack=stack, stage=stage, outcome=outcome, **ended)
