@@ -9,7 +9,7 @@ from pathlib import Path
 from bisect_rocm.errors import UsageError
 from bisect_rocm.hunt.hunt_lab import hunt_lab
 from bisect_rocm.journal.journal import Journal
-from bisect_rocm.journal.release_names import full_name
+from bisect_rocm.journal.release_names import file_name, product_of
 from bisect_rocm.lab.open_resources import reopen_resources
 from bisect_rocm.progress import Progress
 
@@ -34,7 +34,9 @@ def open_shell(folder: Path, side: str, progress: Progress) -> int:
             if lab.packages.is_partial(stack.release):
                 progress.say("Its tree holds the packages that the hunt needed, and no others.")
             progress.working("")
-            prompt = shlex.quote(f"({full_name(journal.planned(stack.release))}, {side}) \\w\\$ ")
+            # A shell expands what is in its prompt.
+            name = f"{product_of([journal.planned(stack.release)])} {file_name(stack.release)}".lstrip()
+            prompt = shlex.quote(f"({name}, {side}) \\w\\$ ")
             return steps.workspace.interact(f"export PS1={prompt}\n{_SHELL}")
         finally:
             lab.close()

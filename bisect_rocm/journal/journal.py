@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +28,7 @@ from bisect_rocm.journal.records import (
     Stepped,
     Widened,
 )
+from bisect_rocm.journal.release_names import can_be_name
 from bisect_rocm.journal.stack import Stack
 
 NAME = "journal.jsonl"
@@ -41,8 +41,6 @@ _FORMAT = LogFormat(
     if_newer="Upgrade bisect-rocm.",
     if_damaged="Restore the file, or remove that line and those after it to go on from there.",
 )
-# A release's id goes into file names and shell scripts as it is.
-_RELEASE_ID = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 R = TypeVar("R", bound=Record)
 
@@ -196,7 +194,7 @@ class Journal:
         if isinstance(record, Began | Added | Lent):
             plan = (*record.plan, *record.outside) if isinstance(record, Began) else (record.release,)
             for name in [record.name] if isinstance(record, Lent) else [each.version for each in plan]:
-                if not _RELEASE_ID.fullmatch(name):
+                if not can_be_name(name):
                     raise ValueError(f"{name!r} can't be the name of a release")
                 self._known.add(name)
         for version in _releases_named(record):

@@ -11,7 +11,7 @@ from shlex import quote
 from bisect_rocm.images.images import FIND_PREFIX
 from bisect_rocm.journal.journal import REPRODUCER, Journal
 from bisect_rocm.journal.records import Began, Prepared
-from bisect_rocm.journal.release_names import full_name
+from bisect_rocm.journal.release_names import file_name, full_name
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
 from bisect_rocm.options import Options
@@ -51,7 +51,7 @@ def tool_command(began: Began) -> str:
     path = REPRODUCER if reproducer.kind == "folder" else f"{REPRODUCER}/{reproducer.name}"
     # An end that was given as the path of an install is nowhere else in the options.
     good, bad = (
-        quote(given) if given and given.startswith("/") else planned
+        quote(given if given and given.startswith("/") else planned)
         for given, planned in (
             (options.good, began.order[-1 if began.seeks_fix else 0]),
             (options.bad, began.bad),
@@ -78,7 +78,7 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
     in_containers, uses_trees = runs_in_containers(journal, [stack for stack, _ in sides]), False
     calls, functions, composes = [], list[str](), False
     for stack, expected in sides:
-        release, folder = journal.plan[stack.release], f"rocm-{stack.release}"
+        release, folder = journal.plan[stack.release], f"rocm-{file_name(stack.release)}"
         if release.source not in SOURCES:
             continue
         source = source_class(release.source)
@@ -97,12 +97,12 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
             composes = True
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
-        call = ["reproduce", f"{_RELEASE}={stack.release}", *steps.variables, *_inherited(record)]
+        call = ["reproduce", f"{_RELEASE}={quote(stack.release)}", *steps.variables, *_inherited(record)]
         call[1:1] = [f"tree={tree}"] if tree else []
         if in_containers:
-            call = ["reproduce", f"-e {_RELEASE}={stack.release}"]
+            call = ["reproduce", f"-e {_RELEASE}={quote(stack.release)}"]
             if tree:
-                call += [f"-v {tree}:{prefix}:ro" for prefix in ("/opt/rocm", f"/opt/rocm-{stack.release}")]
+                call += [f"-v {tree}:{prefix}:ro" for prefix in ("/opt/rocm", f"/opt/{folder}")]
                 call += [f"-e {name}=" for name in _emptied(began)]
             if record.installed:
                 call.append(f"--user 0 -e INSTALL={quote(' '.join(record.installed))}")

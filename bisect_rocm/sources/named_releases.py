@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote, urlsplit
 
 from bisect_rocm.errors import UsageError
 from bisect_rocm.images.references import parse_reference
 from bisect_rocm.journal.records import Release
+from bisect_rocm.journal.release_names import LONGEST_NAME, can_be_name
 from bisect_rocm.net.http import redact
 from bisect_rocm.options import is_image, release_names
 from bisect_rocm.versions.spellings import resolve
 from bisect_rocm.versions.version import Version
-
-# A name is also part of the names of files and folders.
-_NAME = re.compile(r"\w[\w.+@-]{0,79}", re.ASCII)
 
 
 def is_url(place: str) -> bool:
@@ -51,10 +48,9 @@ def named_releases(values: Iterable[str]) -> list[Release]:
             raise UsageError(
                 f"--release {redact(value)}: write NAME=PATH-OR-URL, such as 6.2.4=/opt/rocm-6.2.4."
             )
-        if as_given and not _NAME.fullmatch(text):
+        if as_given and not can_be_name(text):
             raise UsageError(
-                f"--release {text[:100]!r} can't be a name. Use up to 80 letters, digits and . _ + - @, "
-                "and begin with a letter or a digit."
+                f"--release {text[:100]!r} can't be a name. Use up to {LONGEST_NAME} printable characters."
             )
         name, (source, place) = name_id(text) if as_given else str(resolve(text)), _place(text, written)
         if (

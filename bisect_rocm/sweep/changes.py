@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from bisect_rocm.journal.release_names import file_name
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.search import Tally
 from bisect_rocm.search.resemblance import fails_like
@@ -85,7 +86,7 @@ def read(row: Row, count: int | None = None) -> Iterator[CellTask | OutcomeChang
 def hunt_folder(row: Row, change: OutcomeChange) -> Path:
     ends = change.before, change.after
     key = digest_of([cell.folder.name for cell in row.between(*ends)])
-    return row.folder / f"{ends[0].version}-{ends[1].version}-{key}"
+    return row.folder / f"{file_name(ends[0].version)}-{file_name(ends[1].version)}-{key}"
 
 
 def hunt_of(row: Row, change: OutcomeChange) -> RowHunt | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from bisect_rocm.errors import BisectError, MachineError, Unavailable, UsageError, explained
 from bisect_rocm.journal.journal import Journal, has_begun
 from bisect_rocm.journal.records import Began, Release
+from bisect_rocm.journal.release_names import file_name
 from bisect_rocm.lab.freezes import account_for_freezes
 from bisect_rocm.lab.open_resources import drafted, open_resources
 from bisect_rocm.machine.gpus import choose_gpus
@@ -103,7 +104,7 @@ def _with_cells(
         cell = Cell(
             planned=planned,
             places=places,
-            folder=out / "cells" / row.entry.name / f"{planned.version}-{key}",
+            folder=out / "cells" / row.entry.name / f"{file_name(planned.version)}-{key}",
             bases=tuple(everything[release] for release in planned.bases),
             unavailable=planned.untestable or ("" if isinstance(parts[0], str) else str(parts[0])),
         )
@@ -136,7 +137,7 @@ def _recall(row: Row, cells: Path, progress: Progress) -> None:
 
 def _departed(row: Row, cells: Path) -> list[Cell]:
     """Read the last cell that was begun for each release that can't be had now."""
-    present = {cell.version for cell in row.cells if not cell.unavailable}
+    present = {file_name(cell.version) for cell in row.cells if not cell.unavailable}
     folders = (folder for folder in cells.glob("*") if folder.name.rpartition("-")[0] not in present)
     journals = sorted(map(Journal.read, filter(has_begun, folders)), key=lambda each: each.began.time)
     last = {journal.began.good: journal for journal in journals}

@@ -12,6 +12,7 @@ from pathlib import Path
 from bisect_rocm.errors import MachineError
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Began, Discarded, Reproducer, Run
+from bisect_rocm.journal.release_names import file_name
 from bisect_rocm.outcomes import Outcome
 from bisect_rocm.report.commit_wording import compare_links
 from bisect_rocm.report.failure_names import name_of, tests_of
@@ -248,7 +249,7 @@ class Reading:
             alone = replace(shown, also=())
             source = next(run.log for run in runs if run.outcome == shown or alone in failures_in([run]))
             if (text := read_ends(cell.folder, source, _LOG_LIMIT)) is not None:
-                log = f"logs/{row.entry.name}/{cell.version}.txt"
+                log = f"logs/{row.entry.name}/{file_name(cell.version)}.txt"
                 self.logs[log] = redactor.text(text)
         return CellResult(
             reproducer=row.entry.name,

@@ -1,11 +1,13 @@
 """Releases that go by a name which is no ROCm version: from --release, or a source's own."""
 
+import html
 import json
 import re
 import subprocess
 from dataclasses import replace
 
 import pytest
+from markdown_it import MarkdownIt
 
 from bisect_rocm.demo import REPRODUCER, rocm_packages, write_tree
 from bisect_rocm.diff.difference import difference
@@ -21,6 +23,7 @@ from bisect_rocm.sources.folder.folder_source import FolderSource
 from bisect_rocm.sources.listing import available
 from bisect_rocm.versions.version import Span
 from tests.rig.hunts import ABORT, answer
+from tests.rig.pasting import paste
 
 NAMES = ("zulu", "6.4", "9f3c2e1", "5.0", "Drop-12", "20260608", "rocm-6.4.0-patched", "alpha")
 IDS = ("zulu", "6.4.0", "9f3c2e1", "5.0.0", *NAMES[4:])
@@ -103,26 +106,54 @@ def test_the_latest_is_the_last(installs, named):
     assert [record["release"]["version"] for record in installs.hunt.records("added")] == ["alpha"]
 
 
-def test_every_command_takes_names(cli):
-    for name, knobs in {"main": {}, "f00d": {}, "drop": {"code": {"rocsparse": ABORT}}}.items():
-        write_tree(cli.cwd / f"{name}.d", rocm_packages("3.9", **knobs))
-    subprocess.run(["tar", "-C", "f00d.d", "-cf", "f00d.tar", "."], cwd=cli.cwd, check=True)
-    given = ["--release", "main=main.d", "--release", "f00d=f00d.tar", "--release", "drop=drop.d"]
+# Each would mean something to a path, a shell, Markdown or HTML.
+MAIN, PICK, DROP = "../users/me/main", "-it's $(touch x) @me #1", "<b>drop</b> 2|*n\u00e4chste*"
+
+
+@pytest.fixture
+def builds(cli):
+    for name, knobs in {"main": {}, "pick": {}, "drop": {"code": {"rocsparse": ABORT}}}.items():
+        write_tree(cli.cwd / name, rocm_packages("3.9", **knobs))
+    subprocess.run(["tar", "-C", "pick", "-cf", "pick.tar", "."], cwd=cli.cwd, check=True)
+    return {MAIN: "main", PICK: "pick.tar", DROP: "drop"}
+
+
+def table_cells(page):
+    rendered = MarkdownIt("commonmark").enable("table").render(page.read_text())
+    cells = re.findall(r"<t[hd]>(.*?)</t[hd]>", rendered)
+    assert "<b>" not in rendered
+    return {html.unescape(re.sub("</?code>", "", cell)) for cell in cells}
+
+
+def test_every_command_takes_any_name(cli, builds):
+    given = [f"--release={name}={place}" for name, place in builds.items()]
     how = ["--gpu", "none", "--runner", "host", "--deterministic", "--max-runs", "3", "--out", "hunt"]
-    assert (
-        "order is that of --release"
-        in cli("run", REPRODUCER, "--good", "main", "--bad", "drop", *given, *how).stderr
-    )
-    assert answer(cli("resume", "hunt", "--max-runs", "50").report) == (
-        "found",
-        "f00d",
-        "drop",
-        ["rocsparse"],
-    )
-    assert "drop with rocsparse from f00d" in cli("workaround", "hunt", "--out", "fix").stdout
-    assert "is f00d" in cli("shell", "hunt", "good", input="echo is $BISECT_ROCM_RELEASE").stdout
-    changed = json.loads(cli("diff", "drop", "f00d", *given, "--json").stdout)["changed"]
+    begun = cli("run", REPRODUCER, "--good", MAIN, "--bad", DROP, *given, *how)
+    assert "order is that of --release" in begun.stderr
+    ended = cli("resume", "hunt", "--max-runs", "50")
+    assert answer(ended.report) == ("found", PICK, DROP, ["rocsparse"])
+    assert f"first bad {DROP}, rocsparse" in ended.stdout
+    assert table_cells(ended.out / "report.md") >= {*builds, f"In {DROP} (bad)"}
+    assert "<b>drop" not in (ended.out / "report.html").read_text()
+    pasted = paste(ended.out)
+    assert (pasted.stdout.count(b"training finished"), pasted.returncode) == (1, 134), pasted
+
+    assert f"{DROP} with rocsparse from {PICK}" in cli("workaround", "hunt", "--out", "fix").stdout
+    assert f"is {PICK}" in cli("shell", "hunt", "good", input='echo "is $BISECT_ROCM_RELEASE"').stdout
+    changed = json.loads(cli("diff", *given, "--json", "--", DROP, PICK).stdout)["changed"]
     assert [each["component"] for each in changed] == ["rocsparse"]
+    assert not list(cli.cwd.rglob("x"))
+
+
+def test_a_sweep_takes_any_name(cli, builds):
+    config = {"gpu": "none", "runner": "host", "deterministic": True, "release": builds}
+    config |= {"releases": {"from": MAIN}, "reproducers": [{"name": "train", "reproducer": str(REPRODUCER)}]}
+    (cli.cwd / "sweep.yaml").write_text(json.dumps(config))
+    out = cli("sweep", "sweep.yaml", "--out", "out").out
+    results = json.loads((out / "sweep.json").read_text())
+    assert [(each["last_good"], each["first_bad"]) for each in results["regressions"]] == [(PICK, DROP)]
+    assert table_cells(out / "sweep.md") >= builds.keys()
+    assert len(list(out.glob("logs/train/*.txt"))) == len(list(out.glob("cells/train/*/journal.jsonl"))) == 3
 
 
 def test_images_that_only_the_engine_or_only_a_registry_has(cli, engine, registry, push_image):
