@@ -1,9 +1,15 @@
 """A wheel that is gone or is not what it should be is never run, and never blamed."""
 
+import zipfile
 from dataclasses import replace
 
+import pytest
+
+from bisect_rocm.sources.wheel.unpack_wheel import reading_zip
+from bisect_rocm.store.unpack import BadArchive
 from tests.rig.hunts import ABORT, answer, records
 from tests.rig.server import Fault
+from tests.rig.wheel_files import Wheel
 from tests.rig.wheels import wheel_releases
 
 NIGHTS = [f"10.2.0a202610{day}" for day in range(10, 18)]
@@ -36,6 +42,16 @@ def test_each_bad_night_stays_a_suspect_and_says_why(cli, wheel_hunt, wheel_inde
     words = ["expired", "no rocm-sdk-device-gfx1100", "no rocm-sdk-libraries", "RECORD", "outside", "SHA-256"]
     assert [word for word, reason in zip(words, reasons, strict=True) if word not in reason] == [], reasons
     assert list(cli.folder.rglob("outside")) == []
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-30], lambda data: data[:10] + data[20:]], ids=["cut short", "with a hole"]
+)
+def test_a_damaged_zip64_wheel_is_not_taken_for_a_fault_of_the_disk(tmp_path, damage):
+    Wheel("torch", "2.0", zip64=True).write(path := tmp_path / "wheel")
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(BadArchive), reading_zip(), zipfile.ZipFile(path) as archive:
+        archive.read(archive.infolist()[0])
 
 
 def test_a_file_that_was_replaced_since_its_first_use_is_not_run(cli, wheel_hunt, wheel_index):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import csv
+import errno
 import hashlib
+import lzma
 import posixpath
 import re
 import zipfile
@@ -23,6 +25,7 @@ _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _DATA = re.compile(r"[^/]+\.data/(purelib|platlib|scripts|data|headers)/")
 _DEVEL_TAR = "rocm_sdk_devel/_devel.tar"
 _SIGNATURES = ("RECORD.jws", "RECORD.p7s")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error, EOFError, ValueError, RuntimeError)
 # Files of up to 64 kB are stored 256 at a time, which keeps at most 16 MB in memory.
 _SMALL, _BATCH = 1 << 16, 256
 
@@ -40,7 +43,10 @@ def reading_zip() -> Iterator[None]:
     """Turn the many errors of a damaged zip file into one."""
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, ValueError, RuntimeError) as error:
+    except (*_DAMAGE, OSError) as error:
+        # A wrong offset makes zipfile seek before the start, and bzip2's errors have no number.
+        if isinstance(error, OSError) and error.errno not in (errno.EINVAL, None):
+            raise
         raise BadArchive(f"The archive is damaged: {error}.") from error
 
 
