@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from bisect_rocm.errors import BudgetSpent, ReleaseGone
 from bisect_rocm.journal.finding import Finding
+from bisect_rocm.journal.records import Release
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.stages.bisect import shows, tally
 from bisect_rocm.stages.stage import Lab
@@ -22,15 +23,17 @@ def search_with_held_framework(lab: Lab, search: Callable[[], Finding]) -> Findi
     finding = search()
     held = [name for name, release in lab.journal.plan.items() if release.own_framework is not None]
     newest = lab.journal.planned(lab.journal.began.order[-1])
-    if not held or finding.budget_spent or newest.own_framework == "":
+    if not held or finding.budget_spent:
         return finding
     try:
-        doubt = _doubt(lab, finding, held)
+        # Without a framework for the newer end, there is no other search to make.
+        if newest.own_framework == "":
+            return _with_unchecked_end(lab, finding, newest)
+        if not (doubt := _doubt(lab, finding, held)):
+            return _with_other_failure(lab, finding)
     except BudgetSpent as spent:
         warning = f"{spent} before the bad end was run with its own framework. Resume the hunt to do that."
         return replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
-    if not doubt:
-        return _with_other_failure(lab, finding)
     lab.say(f"{doubt}, so from here on each release runs its own framework")
     for release in held:
         lab.use_own_framework(release)
@@ -96,7 +99,31 @@ def _with_other_failure(lab: Lab, finding: Finding) -> Finding:
         "The failure was seen only with the framework held. The bad end could not show it with its own "
         f"{lab.journal.planned(own.release).details['framework']} ({seen[-1]})."
     )
-    return replace(finding, warnings=(*finding.warnings, warning))
+    return replace(finding, warnings=(*finding.warnings, warning, *_at_the_boundary(lab, finding)))
+
+
+def _with_unchecked_end(lab: Lab, finding: Finding, end: Release) -> Finding:
+    warning = (
+        f"The index has no framework for {end.version}, so it ran only with the older "
+        f"{end.details['framework']}. If yours is another, this hunt may have missed your failure. "
+        "Repeat it with an end that has its own."
+    )
+    return replace(finding, warnings=(*finding.warnings, warning, *_at_the_boundary(lab, finding)))
+
+
+def _at_the_boundary(lab: Lab, finding: Finding) -> list[str]:
+    """Ask the first bad release what the bad end can't tell: whether only the held framework fails."""
+    side = finding.sides[1]
+    if not finding.has_boundary or not (own := lab.journal.planned(side.release).own_framework):
+        return []
+    with suppress(ReleaseGone):
+        judge = lab.judge.for_finding(lab, finding)
+        if shows(lab, judge, lab.with_own_framework(side.release), side, "release") is False:
+            return [
+                f"With its own {own}, {side.release} does not fail in this way. "
+                "What was found is a failure of the older framework on a newer ROCm."
+            ]
+    return []
 
 
 def _bad_end_as_installed(lab: Lab) -> Stack | None:

@@ -57,6 +57,13 @@ def test_the_framework_moves_where_holding_it_misleads(wheel_hunt, wheel_index, 
     assert "moved too, from torch 2.13.0+rocm{} to torch 2.13.0+rocm{}".format(*sides) in result.stdout
 
 
+def test_a_bad_end_without_a_framework_leaves_the_held_one_in_doubt(wheel_hunt, wheel_index):
+    changes = [*only_under_the_held_torch(SEGFAULT), (C, "missing", ("torch",))]
+    result = wheel_hunt(wheel_index(wheel_releases([A, B, C], *changes)), A, C, "--no-components")
+    assert f"The index has no framework for {C}" in result.stdout, result
+    assert f"With its own torch 2.13.0+rocm{B}, {B} does not fail" in result.stdout
+
+
 def test_undoing_rocm_is_no_cure_where_the_users_torch_fails_too(wheel_hunt, wheel_index):
     index = wheel_index(wheel_releases([A, B], (B, "code", {"torch": ABORT, "rocsparse": ABORT})))
     report = (result := wheel_hunt(index, A, B)).report
