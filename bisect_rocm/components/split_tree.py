@@ -23,6 +23,8 @@ from bisect_rocm.store.store import Store
 OTHER = "other-files"
 _LIBRARY = re.compile(r"(?:^|/)(lib[^/]+?)\.so(?:\.(\d[^/]*))?$")
 _BUILT_FOR = re.compile(rf"{SITE}/torch/_C\.cpython-3(\d+).*")
+# What pip has added to a conda environment that has a ROCm of its own.
+_IN_SITE = re.compile(rf"lib/python3[^/]*/{SITE}/")
 _CONDA_NAMES = {"rocm-comgr": "comgr", "rocr-runtime": "hsa-rocr", "roct-thunk-interface": "hsakmt-roct"}
 
 Member = tuple[str, Installed]  # a package, after the name of its component
@@ -134,6 +136,8 @@ def _split(manifest: Manifest, owners: Mapping[str, str]) -> dict[str, Manifest]
         name = owners.get(path)
         if path.startswith(f"{SITE}/"):
             name = component_in_site(path.removeprefix(f"{SITE}/")) or OTHER
+        elif name is None and (in_site := _IN_SITE.match(path)):
+            name = component_in_site(path[in_site.end() :])
         if name is None and entry.link and (target := resolve_links(manifest, path)) and target in manifest:
             name = owners.get(target) or component_of(target)
         files[name or component_of(path) or OTHER][path] = entry

@@ -1,5 +1,8 @@
 """Components are swapped between wheels that are installed already, in environments or in images."""
 
+import shutil
+
+from bisect_rocm.demo.packages import write_files
 from tests.rig.hunts import answer
 from tests.rig.wheel_installs import image_with, make_venv
 from tests.rig.wheels import user_wheels, wheel_releases
@@ -12,12 +15,18 @@ def contents(folder):
 
 
 def test_between_two_environments(wheel_hunt, tmp_path):
+    """One is conda's, with a HIP that torch does not use. The other finds its wheels outside itself."""
     old = make_venv(tmp_path / "old env", wheel_releases(CARRIED[:1]))
     new = make_venv(tmp_path / "new", wheel_releases(CARRIED[1:], kernels={"rocblas": "abort"}))
+    site, outer = next(new.glob("lib/*/site-packages")), tmp_path / "system/site-packages"
+    shutil.move(site, outer)
+    write_files(site, {"outer.pth": bytes(outer)})
+    write_files(old, {"lib/libamdhip64.so.7": b"", "conda-meta/state": b'{"env_vars": {"MY_FLAG": "1"}}'})
     before = contents(tmp_path)
     result = wheel_hunt(None, "old", "new", f"--release=old={old}", f"--release=new={new}")
     assert answer(result.report) == ("found", "old", "new", ["rocblas"]), result
     assert contents(tmp_path) == before
+    assert "old is run without `conda activate`, and so without MY_FLAG" in result.stderr
 
 
 def test_rocm_is_not_blamed_for_another_package_of_the_environment(wheel_hunt, tmp_path):

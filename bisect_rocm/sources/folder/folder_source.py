@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from bisect_rocm.components.package_records import Installed, dpkg_packages, rpm_packages
@@ -14,7 +15,12 @@ from bisect_rocm.journal.records import Prepared, Release
 from bisect_rocm.parallel import parallel
 from bisect_rocm.sources.folder.folder_files import folder_fingerprint, holds_rocm, kept_link, walk
 from bisect_rocm.sources.folder.host_install import host_folder, is_system, named_folder, system_contents
-from bisect_rocm.sources.folder.python_environment import environment_contents, site_with_rocm
+from bisect_rocm.sources.folder.python_environment import (
+    environment_contents,
+    set_by_activation,
+    wheels_fingerprint,
+    wheels_in_use,
+)
 from bisect_rocm.sources.named_releases import is_path
 from bisect_rocm.sources.source import Delivery, ScriptSteps, Source, SourceContext
 from bisect_rocm.store.in_place import InPlace
@@ -38,6 +44,7 @@ class FolderSource(Source):
     ) -> None:
         super().__init__(context)
         self._root, self._dpkg = root, dpkg
+        self._wheels = cache(lambda folder: wheels_in_use(folder, context.framework))
 
     def releases(self, span: Span) -> list[Release]:
         if self.context.options.release:
@@ -57,15 +64,25 @@ class FolderSource(Source):
                 )
         return releases
 
+    def check_plan(self, releases: Sequence[Release]) -> None:
+        for release in releases:
+            if skipped := set_by_activation(release.location):
+                self.context.progress.warn(
+                    f"{release.version} is run without `conda activate`, and so without "
+                    f"{', '.join(skipped)}. Give the variables that your program needs with --env."
+                )
+
     def contents(self, release: Release) -> TreeContents:
         """Copy the folder into the store, unless it is there and unchanged."""
         return self._read(release, self.context.store)
 
     def fingerprint(self, release: Release) -> str:
-        return folder_fingerprint(release.location)
+        folder, own = release.location, f"{os.path.realpath(release.location)}/"
+        outside = {name: place for name, place in self._wheels(folder).items() if not place.startswith(own)}
+        return folder_fingerprint(folder) + (wheels_fingerprint(outside) if outside else "")
 
     def environment(self, release: Release) -> str:
-        return release.location if site_with_rocm(release.location) else ""
+        return release.location if self._wheels(release.location) else ""
 
     @classmethod
     def script(
@@ -94,8 +111,8 @@ class FolderSource(Source):
 
     def _read(self, release: Release, store: Store) -> TreeContents:
         folder = release.location
-        if site := site_with_rocm(folder):
-            return environment_contents(store, site, release.version)
+        if places := self._wheels(folder):
+            return environment_contents(store, places, f"The wheels of {release.version} in {folder}")
 
         def entry(path: str) -> Entry:
             link = kept_link(folder, path) if os.path.islink(f"{folder}/{path}") else ""
