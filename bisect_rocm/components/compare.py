@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from bisect_rocm.store.store import Store
 
 # The files of each component.
 Side = dict[str, Manifest]
+# These tell how and where a wheel was installed, and list the files of other components.
+_INSTALLERS_NOTE = re.compile(r"\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$")
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def both_known(one: Fetched, other: Fetched, name: str) -> bool:
 
 
 def _comparable(side: Fetched, other: Fetched) -> Side:
-    """Spell each link in one way, and leave out those that a side has only because it is an install."""
+    """Spell each link in one way, and leave out what a side has only because it is an install."""
     shipped = None
     if side.contents.installed and not other.contents.installed:
         shipped = {path for files in other.files.values() for path in files}
@@ -81,6 +84,7 @@ def _comparable(side: Fetched, other: Fetched) -> Side:
             path: resolved(path, entry) if entry.link else entry
             for path, entry in files.items()
             if not entry.link or shipped is None or path in shipped
+            if not _INSTALLERS_NOTE.search(path)
         }
         for name, files in side.files.items()
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 from urllib.parse import quote
 
@@ -34,6 +35,17 @@ def remember(workspace: Workspace) -> None:
     if not any(file.is_file() for file in _places(workspace)):
         for file in _places(workspace):
             file.write_text(text)
+
+
+def pins_in(folder: Path) -> list[str]:
+    """List, as NAME==VERSION, what --setup installed in the hunt that has this folder."""
+    file = folder / _NAME
+    return file.read_text().split() if file.is_file() else []
+
+
+def copy_pins(hunt: Path, folder: Path) -> None:
+    if (hunt / _NAME).is_file():
+        shutil.copyfile(hunt / _NAME, folder / _NAME)
 
 
 def _places(workspace: Workspace) -> tuple[Path, Path]:

@@ -14,6 +14,7 @@ from bisect_rocm.journal.records import Began, Prepared
 from bisect_rocm.journal.release_names import file_name, full_name
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE, compiler_variables
+from bisect_rocm.lab.setup_pins import pins_in
 from bisect_rocm.options import Options
 from bisect_rocm.options.docker_flags import parse_docker_flags
 from bisect_rocm.report.redact import HOME
@@ -98,6 +99,9 @@ def plain_script(journal: Journal, sides: Sequence[tuple[Stack, str]]) -> str:
         if _compiles(began):
             lines.append(f"export {_ARCH}={quote(compiler_variables(release.rocm, began.gfx)[_ARCH])}")
         call = ["reproduce", f"{_RELEASE}={quote(stack.release)}", *steps.variables, *_inherited(record)]
+        if source.script_installs and began.options.setup:
+            lines.append(_constraints(journal, record))
+            call.append('PIP_CONSTRAINT="$pins"')
         call[1:1] = [f"tree={tree}"] if tree else []
         if in_containers:
             call = ["reproduce", f"-e {_RELEASE}={quote(stack.release)}"]
@@ -128,6 +132,13 @@ def runs_in_containers(journal: Journal, stacks: Sequence[Stack]) -> bool:
     """Say whether the script for these stacks starts containers. What pip installs needs none."""
     sources = {journal.plan[stack.release].source for stack in stacks} & SOURCES.keys()
     return journal.began.runner != "host" and not any(source_class(name).script_installs for name in sources)
+
+
+def _constraints(journal: Journal, record: Prepared) -> str:
+    """Hold pip, in --setup, to the wheels under test and to the versions that it chose in the hunt."""
+    wheels = ("==".join(each.name.removesuffix(".tar.gz").split("-")[:2]) for each in record.packages)
+    pins = map(quote, (*wheels, *pins_in(journal.folder)))
+    return _wrapped(["pins=$(mktemp); printf '%s\\n'", *pins, '>"$pins"'], "  ")
 
 
 def _add_links_function() -> str:

@@ -10,6 +10,7 @@ from shlex import quote
 from bisect_rocm.images.images import Image
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.scripts.command import TREE_VARIABLES, USE_TREE, VENDOR, VENDOR_FILE
+from bisect_rocm.lab.setup_pins import copy_pins
 from bisect_rocm.report.text import one_line
 from bisect_rocm.runners.rocm_locations import ROCM_LOCATIONS
 from bisect_rocm.runners.runner import Place, Session
@@ -42,6 +43,7 @@ class ActivatedTree(Written):
 
     def finish(self, destination: Path) -> dict[str, str]:
         self._write_for(destination)  # which also undoes whatever a run wrote to the tree
+        copy_pins(self.lab.journal.folder, self.folder)
         return {"Use it": f". {quote(str(destination / 'activate'))}", "Go back": "deactivate_rocm"}
 
     def caveat(self) -> str:

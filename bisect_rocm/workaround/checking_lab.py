@@ -14,6 +14,7 @@ from bisect_rocm.journal.records import Began, Run
 from bisect_rocm.journal.stack import Stack
 from bisect_rocm.lab.open_resources import reopen_resources
 from bisect_rocm.lab.real_lab import RealLab
+from bisect_rocm.lab.setup_pins import copy_pins
 from bisect_rocm.lab.steps import StackSteps
 from bisect_rocm.lab.workspace import Executed, Workspace
 from bisect_rocm.progress import Progress
@@ -68,6 +69,7 @@ def checking_lab(hunt: Journal, staging: Path, progress: Progress) -> Iterator[C
         journal.folder = resources.scratch / "hunt"
         journal.folder.mkdir()
         (journal.folder / REPRODUCER).symlink_to(home / REPRODUCER)
+        copy_pins(home, journal.folder)
         # The budget was the hunt's, and may be spent.
         options, values = replace(resources.options, max_runs=None), replace(resources.values, max_time=None)
         resources = replace(resources, options=options, values=values)

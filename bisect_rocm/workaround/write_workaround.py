@@ -14,6 +14,7 @@ from bisect_rocm.journal.finding import Finding
 from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Widened
 from bisect_rocm.journal.stack import Stack
+from bisect_rocm.lab.setup_pins import pins_in
 from bisect_rocm.net.retry import retrying
 from bisect_rocm.progress import Progress
 from bisect_rocm.quantities import show_count, show_size
@@ -176,6 +177,8 @@ def _about_wheels(lab: CheckingLab, stack: Stack) -> Iterator[str]:
             yield f"It has the older {own.details['framework']}, which the hunt held fixed."
         if lab.options.setup:
             yield "It does not hold what --setup installs."
+        if pins_in(lab.journal.folder):
+            yield "Its setup-pins.txt has the versions that the check ran with."
 
 
 def _cautions(lab: CheckingLab, finding: Finding, stack: Stack, tree: Tree) -> Iterator[str]:

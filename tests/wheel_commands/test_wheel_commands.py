@@ -11,8 +11,9 @@ import pytest
 
 from tests.rig.hunts import answer
 from tests.rig.pasting import sides_of
+from tests.rig.wheel_files import Wheel
 from tests.rig.wheel_installs import OWN_PYTHON, image_with, make_venv
-from tests.rig.wheels import TORCH_REPRODUCER, pytorch_wheels, sdk_wheels, wheel_releases
+from tests.rig.wheels import ANY, TORCH_REPRODUCER, pytorch_wheels, sdk_wheels, wheel_releases
 
 NIGHTS = ["10.2.0a20261016", "10.2.0a20261017"]
 TORCHES = [f"2.12.0.dev202602{day}+rocm7.1" for day in (18, 19, 20, 21)]
@@ -86,16 +87,17 @@ def test_diff(cli, sdk, torches):
     assert "torch" in differs(*(f"2.13.0+rocm{night}" for night in NIGHTS), *sdk.flags, "--gfx", "gfx1100")[0]
     make_venv(cli.cwd / "old", pytorch_wheels(TORCHES[0]))
     make_venv(cli.cwd / "new", pytorch_wheels(TORCHES[0], code={"rocblas": "abort();"}))
-    assert differs("old", "new") == (["rocblas", "torch"], "")  # torch's RECORD lists rocBLAS
+    assert differs("old", "new") == (["rocblas"], "")  # though torch's RECORD lists rocBLAS
 
 
 @pytest.mark.engine
-def test_the_script_the_shell_and_the_workaround_with_a_held_framework(cli, sdk, pasted):
+def test_the_script_the_shell_and_the_workaround_with_a_held_framework(cli, sdk, pypi, pasted):
     (cli.cwd / "says.py").write_text(SAYS)
+    pypi.add([Wheel("extra", "1.0", tag=ANY)])
     (cli.cwd / "needs.txt").write_text("diffusers<0.31\n")
-    result = hunt(
-        cli, "says.py", *sdk.flags, "--requirements", "needs.txt", "--setup", "pip install diffusers"
-    )
+    setup = "pip install diffusers extra"
+    result = hunt(cli, "says.py", *sdk.flags, "--requirements", "needs.txt", "--setup", setup)
+    pypi.add([Wheel("extra", "2.0", tag=ANY, expired=True)])  # which no later set-up may ask for
     assert answer(result.report) == ("found", *NIGHTS, ["rocblas"]), result
     saw = f"2.13.0+rocm{NIGHTS[0]} 0.30.0"
     assert pasted(result.out) == ([saw, saw], 134)
@@ -103,6 +105,7 @@ def test_the_script_the_shell_and_the_workaround_with_a_held_framework(cli, sdk,
 
     written = cli("workaround", "hunt", "--out", "my fix")
     assert f"for Python {OWN_PYTHON}" in " ".join(written.stdout.split()), written
+    assert (written.out / "setup-pins.txt").read_text() == "extra==1.0\n"
     cli("cache", "--prune")
     script = '. "$0/activate" && python3 says.py && deactivate_rocm && echo "[$PYTHONPATH]"'
     env = os.environ | {"PYTHONPATH": "/mine"}
