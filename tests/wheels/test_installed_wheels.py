@@ -2,10 +2,12 @@
 
 import shutil
 
+import pytest
+
 from bisect_rocm.demo.packages import write_files
-from tests.rig.hunts import answer
+from tests.rig.hunts import ABORT, answer
 from tests.rig.wheel_installs import image_with, make_venv
-from tests.rig.wheels import user_wheels, wheel_releases
+from tests.rig.wheels import TORCH_REPRODUCER, user_wheels, wheel_releases
 
 SDK, CARRIED = ("10.0.0", "10.1.0"), ("2.10.0+rocm7.0", "2.10.0+rocm7.1")
 
@@ -27,6 +29,35 @@ def test_between_two_environments(wheel_hunt, tmp_path):
     assert answer(result.report) == ("found", "old", "new", ["rocblas"]), result
     assert contents(tmp_path) == before
     assert "old is run without `conda activate`, and so without MY_FLAG" in result.stderr
+
+
+HOOK = """import importlib.machinery, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return importlib.machinery.PathFinder.find_spec(name, [{folder!r}]) if name == "torch" else None
+sys.meta_path.append(Finder)
+"""
+# Outside site-packages, torch's RPATH leads to none of the SDK's libraries.
+PRELOAD = """import ctypes, glob, _rocm_sdk_libraries as sdk
+for library in glob.glob(sdk.__path__[0] + "/lib/*.so.*"):
+    ctypes.CDLL(library)
+"""
+
+
+@pytest.mark.parametrize("culprit", ["torch", "rocsparse"])
+def test_with_a_torch_that_only_an_import_hook_knows(wheel_hunt, tmp_path, culprit):
+    """That is how `pip install -e` leaves it."""
+    flags = []
+    for version, code in zip(SDK, ({}, {culprit: ABORT}), strict=True):
+        venv = make_venv(tmp_path / version, wheel_releases([version], code=code))
+        site, checkout = next(venv.glob("lib/*/site-packages")), tmp_path / f"pytorch-{version}"
+        checkout.mkdir()
+        shutil.move(site / "torch", checkout)
+        hook = HOOK.format(folder=str(checkout)).encode()
+        write_files(site, {"editable_torch.py": hook, "editable_torch.pth": b"import editable_torch"})
+        flags += [f"--release={version}={venv}"]
+    result = wheel_hunt(None, *SDK, *flags, script=PRELOAD + TORCH_REPRODUCER.read_text())
+    assert answer(result.report) == ("found", *SDK, [culprit]), result
 
 
 def test_rocm_is_not_blamed_for_another_package_of_the_environment(wheel_hunt, tmp_path):
