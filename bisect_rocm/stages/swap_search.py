@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from bisect_rocm.components.swap_groups import swap_groups
-from bisect_rocm.components.wheel_layout import holds
+from bisect_rocm.components.wheel_layout import holds, package_of
 from bisect_rocm.errors import BudgetSpent, ReleaseGone
 from bisect_rocm.journal.finding import Blame, Finding, Swap
 from bisect_rocm.journal.records import Run, StageName, Widened
@@ -101,7 +101,20 @@ class _SwapSearch:
         blame = Blame(
             changed=self.groups.changes(), lost_gpu_code=tuple(c for each in lost.values() for c in each)
         )
-        return self._choose_base(blame) or self._narrow(blame, lost)
+        return self._unlike_layouts() or self._choose_base(blame) or self._narrow(blame, lost)
+
+    def _unlike_layouts(self) -> Blame | None:
+        """Decline to mix wheels with an install, since neither looks for a library where the other has it."""
+        in_wheels = {
+            any(package_of(path) for files in side.files.values() for path in files): stack.release
+            for stack, side in ((self.good, self.groups.good), (self.bad, self.groups.bad))
+        }
+        if len(in_wheels) == 1:
+            return None
+        return Blame(
+            reason=f"{in_wheels[True]} has its ROCm in pip wheels and {in_wheels[False]} does not, so their "
+            "components can't be swapped. Repeat the hunt between two releases of one kind."
+        )
 
     def _mix(self, groups: Iterable[str]) -> Stack:
         swapped = self.groups.components(groups)

@@ -71,6 +71,17 @@ def test_rocm_is_not_blamed_for_another_package_of_the_environment(wheel_hunt, t
     assert {"name": "diffusers", "good": "0.30.0", "bad": "0.31.0"} in result.report["also_changed"]
 
 
+def test_nothing_is_swapped_between_wheels_and_an_install(wheel_hunt, tmp_path):
+    old = make_venv(tmp_path / "old", wheel_releases(SDK[:1]))
+    core = next(old.glob("lib/*/site-packages/_rocm_sdk_core"))
+    new = shutil.copytree(core, tmp_path / "new")
+    script = "import os\nassert os.environ['BISECT_ROCM_RELEASE'] == 'old'\n"
+    result = wheel_hunt(None, "old", "new", f"--release=old={old}", f"--release=new={new}", script=script)
+    assert answer(result.report) == ("found", "old", "new", []), result
+    assert "old has its ROCm in pip wheels and new does not" in result.stdout
+    assert " with " not in "".join(line for line in result.stderr.splitlines() if line.startswith("run "))
+
+
 def test_between_two_images(wheel_hunt, engine, registry, push_image):
     for version, kernels in zip(SDK, ({}, {"rocblas": "nan"}), strict=True):
         tag = f"rocm{version}_ubuntu24.04_py3.11_pytorch_release_2.13.0"
