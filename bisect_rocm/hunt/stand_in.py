@@ -15,6 +15,7 @@ from bisect_rocm.journal.records import Discarded, Referred, Run
 from bisect_rocm.lab.real_lab import RealLab
 from bisect_rocm.options import NO_COMPARISON
 from bisect_rocm.outcomes import is_among
+from bisect_rocm.outcomes.stopped_early import may_have_stopped_early
 from bisect_rocm.search import Settings, Tally, select
 from bisect_rocm.stacks.download_costs import DEAR
 from bisect_rocm.stages.outages import require_steady
@@ -85,11 +86,18 @@ class StandIn:
             return self.good
         for release in self._candidates(crash):
             run = self._first_run(release) if release != self.good else None
-            if run and run.outcome.name == "pass" and not run.bypassed and not self.lab.skips(run, ()):
+            if run and self._is_full_pass(run, crash):
                 return release
             if not run or not is_among(run.outcome, (crash.outcome,)):
                 break
         return self.good
+
+    def _is_full_pass(self, run: Run, crash: Run) -> bool:
+        """Say whether a run passed, and nothing suggests that the good end would have done more work."""
+        if run.outcome.name != "pass" or run.bypassed or self.lab.skips(run, ()):
+            return False
+        log, failed = (self.journal.folder / each.log for each in (run, crash))
+        return log.is_file() and failed.is_file() and not may_have_stopped_early(log, failed, crash.outcome)
 
     def _candidates(self, crash: Run) -> Iterator[str]:
         """List the releases to try, for as long as each fails."""

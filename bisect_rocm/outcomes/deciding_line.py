@@ -27,6 +27,14 @@ _USUAL_NAN = "where the good end prints one too"
 _NEW_NAN = "where the good end prints none"
 
 
+def giving_up(line: str) -> str:
+    """Name the rule by which a program's last line says that it has not done its work, if it does."""
+    if re.search(r"\bskip(?:ping|ped)?\b(?!\W*(?:0|none)\b)(?<!\d skipped)", line, re.IGNORECASE):
+        return "skipped-work"
+    rules = load_rules()
+    return "gave-up" if search(rules.fatal, line) and not search(rules.recovery, line) else ""
+
+
 class DecidingLines:
     """The lines of one scanned log, from which each outcome's deciding line is picked."""
 
@@ -92,14 +100,8 @@ class DecidingLines:
             if not search(rules.incidental + rules.fatal, line)
         )
         said = self._parting_line() if self._baseline.exists else None
-        if not said:
+        if not said or not (rule := giving_up(said.line)):
             return None
-        skipped = re.search(
-            r"\bskip(?:ping|ped)?\b(?!\W*(?:0|none)\b)(?<!\d skipped)", said.line, re.IGNORECASE
-        )
-        if not skipped and (not search(rules.fatal, said.line) or search(rules.recovery, said.line)):
-            return None
-        rule = "skipped-work" if skipped else "gave-up"
         end = shape_of(next(ends, ""))
         return self.outcome(rule, said) if end and end not in map(shape_of, self.scan.tail) else None
 

@@ -37,5 +37,10 @@ def reached(log: Path, good_log: Path) -> int:
     return len(chain)
 
 
+def first_lines(log: Path) -> Iterator[str]:
+    """Give as many lines of a log as are compared."""
+    return islice(read_lines(log), _LIMIT)
+
+
 def _shapes(log: Path) -> Iterator[int]:
-    return map(hash, filter(None, map(shape_of, islice(read_lines(log), _LIMIT))))
+    return map(hash, filter(None, map(shape_of, first_lines(log))))

@@ -7,6 +7,8 @@ $n is that of the runtime, and $k counts the hunt's runs. The releases are 5.0.0
 import pytest
 
 from bisect_rocm import BisectError, load_report
+from bisect_rocm.quantities import Size
+from bisect_rocm.sources.folder.folder_source import FolderSource
 from tests.rig.bare_runs import bare_runs
 
 LIBRARIES = {"n": "libamdhip64.so.5", "blas": "librocblas.so.4", "sparse": "librocsparse.so.1"}
@@ -305,6 +307,35 @@ def test_a_run_that_ends_before_the_failure_could_strike_is_not_good(play, middl
     script = f"echo start; ((n == 3 || n == 4)) && {middle}; ((quiet)) || echo notice; echo ready\n"
     report = play(f"{script}((n >= 5)) && {FAULT}; echo done", no_components=True, deterministic=True)
     assert report["suspects"] == suspects
+
+
+@pytest.fixture
+def dear(monkeypatch):
+    """Every release seems to take a long download, so that one which passes may stand in for the good end."""
+    monkeypatch.setattr(FolderSource, "missing", lambda _, releases: Size(10**9 * len(releases)))
+
+
+# name: (what 5.3.0 to 5.5.0 do before the work, where the fault is, the suspects, whether 5.0.0 is run)
+STAND_INS = {
+    "nothing": ("true", "n >= 6", ["5.6.0"], False),
+    "a notice of the bad end's": ("true", "n >= 6 && $(echo Warning: slow >&2; echo 1)", ["5.6.0"], False),
+    "an early exit": ("exit 0", "n >= 2", ["5.2.0"], True),
+    "an early exit that hides the boundary": ("exit 0", "n >= 5", [f"5.{n}.0" for n in (3, 4, 5, 6)], True),
+    "an early exit with some words": ("{ echo no bf16 here; echo bye; exit 0; }", "n >= 2", ["5.2.0"], True),
+    "an early exit, and a fault everywhere": ("exit 0", "1", [], True),
+    "a skip": ("{ echo load; echo ready; echo skipping the rest; exit 0; }", "n >= 2", ["5.2.0"], True),
+    "a lost status": (f"{{ echo load; echo ready; ({SAID}); exit 0; }}", "n >= 6", ["5.3.0"], True),
+}
+
+
+@pytest.mark.parametrize(("middle", "faulty", "suspects", "runs_good_end"), STAND_INS.values(), ids=STAND_INS)
+def test_a_release_that_left_out_the_work_does_not_stand_in_for_the_good_end(
+    play, hunt, dear, middle, faulty, suspects, runs_good_end
+):
+    script = f"echo start; ((n >= 3 && n <= 5)) && {middle}; echo load; echo ready\n(({faulty})) && {SAID}"
+    report = play(f"{script}\necho done; echo 'max error: 3e-7'", no_components=True, only_target=True)
+    assert report["suspects"] == suspects
+    assert any(run["stack"]["release"] == "5.0.0" for run in hunt.records("run")) == runs_good_end
 
 
 def test_a_release_that_skips_the_test_has_not_fixed_it(play):
