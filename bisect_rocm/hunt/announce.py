@@ -39,7 +39,7 @@ def announce_plan(began: Began, progress: Progress) -> None:
             progress.say("  ...")
 
 
-def announce_estimate(began: Began, estimate: Estimate, progress: Progress) -> None:
+def announce_estimate(began: Began, estimate: Estimate, progress: Progress, *, may_spare: bool) -> None:
     expected, most = estimate.expected, estimate.at_most
     progress.say(
         f"Expected download: {show_size(expected.download)} for about {estimate.releases} releases; "
@@ -47,6 +47,8 @@ def announce_estimate(began: Began, estimate: Estimate, progress: Progress) -> N
     )
     if began.steps_back:
         progress.say("  That is for the first step back. Each further step needs one more release.")
+    if may_spare:
+        progress.say("  That is without shortcuts. If the bad end crashes, fewer releases are often enough.")
     if most:
         progress.say(
             f"  More packages come as the reproducer asks for them: at most {show_size(most.download)}, "

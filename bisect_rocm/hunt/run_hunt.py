@@ -74,7 +74,8 @@ def start_hunt(
             source.check_plan(releases)
         draft = hunt_lab(resources, Journal.draft(folder, began))
         estimate = draft.costs.estimate()
-        announce_estimate(began, estimate, progress)
+        may_spare = not began.steps_back and StandIn(draft).is_worth_a_try()
+        announce_estimate(began, estimate, progress, may_spare=may_spare)
         draft.disk.refuse_early(estimate)
         if options.dry_run:
             return None

@@ -43,7 +43,7 @@ class StandIn:
     def run(self) -> Finding:
         lab, journal = self.lab, self.journal
         with suppress(BudgetSpent):  # the search says so
-            if not journal.last(Referred) and self._is_worth_a_try():
+            if not journal.last(Referred) and self.is_worth_a_try():
                 self._choose()
         if journal.began.good != self.good:
             if lab.can_run(lab.stack_of(journal.began.good)) and (finding := self._search_from_stand_in()):
@@ -55,7 +55,7 @@ class StandIn:
                 self._go_back_to_good_end()
         return search_releases(lab, self.line)
 
-    def _is_worth_a_try(self) -> bool:
+    def is_worth_a_try(self) -> bool:
         lab, options = self.lab, self.lab.options
         # These ask how the bad end differs from the good end itself, or what failed first since then.
         compares = options.metric or options.ask or options.compare not in (None, NO_COMPARISON)

@@ -11,8 +11,9 @@ from benchmarks.verdicts.history import Bug, Outage
 from benchmarks.verdicts.score import Grade, score
 from benchmarks.verdicts.simulate import World
 from benchmarks.verdicts.simulate import hunt as simulated_hunt
+from bisect_rocm.demo import REPRODUCER
 from bisect_rocm.stacks.download_costs import DownloadCosts
-from tests.rig.hunts import ABORT, SIX, answer, records, releases
+from tests.rig.hunts import ABORT, SIX, THREE, answer, records, releases
 from tests.test_bench_verdicts import NO_PLAN, SEGFAULT, VERSIONS, bug, history
 
 HANG = next(each for each in w.CRASHES if each.outcome == "hang")
@@ -97,6 +98,14 @@ def test_a_resumed_hunt_goes_on_from_its_guess(stop_after, tmp_path, monkeypatch
     monkeypatch.setattr(World, "execute", stop_once)
     downloaded, world = exactly(dear(bug(6), in_parts=True), tmp_path)
     assert (downloaded, world.resumes) == ({5, 6, 9}, 1)
+
+
+@pytest.mark.parametrize(("flags", "may_spare"), [((), True), (("--match", "any"), False)])
+def test_the_estimate_says_where_shortcuts_may_spare_releases(cli, publish, flags, may_spare):
+    repository = publish(releases(THREE, ("3.7", "padding", {"rocblas": 6 * 10**6})))
+    ends = ("--good", "3.7", "--bad", "3.9", "--gpu", "none", "--package", "rocblas")
+    result = cli("run", REPRODUCER, *ends, *repository.flags, *flags, "--dry-run")
+    assert (result.code, "That is without shortcuts" in result.stderr) == (0, may_spare)
 
 
 @pytest.mark.parametrize("packages", ["served", "damaged"])

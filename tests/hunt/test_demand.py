@@ -257,7 +257,7 @@ def test_a_dry_run_shows_the_cost_and_fetches_no_package(cli, publish, hunt):
     )
     assert result.code == 0
     assert "Expected download: 1.0 MB for about 5 releases" in result.stderr
-    assert "at most 6.2 MB" in result.stderr
+    assert "at most 6.2 MB" in result.stderr and "without shortcuts" not in result.stderr
     assert (repository.server.paths(".deb"), list(cli.cwd.iterdir())) == ([], [])
 
 
