@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bisect_rocm.errors import BudgetSpent
 from bisect_rocm.journal.finding import Finding
@@ -11,6 +12,7 @@ from bisect_rocm.journal.journal import Journal
 from bisect_rocm.journal.records import Concluded
 from bisect_rocm.report import write_reports
 from bisect_rocm.stages.component import allow_for_lent_bases
+from bisect_rocm.stages.recheck_boundary import last_good_fails_too
 from bisect_rocm.stages.stage import Lab, Stage
 from bisect_rocm.stages.table import STAGES
 from bisect_rocm.stages.telling_numbers import with_telling_numbers
@@ -35,7 +37,9 @@ def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[S
             if stage.after_answer and not answer_given:
                 answered(journal)
                 answer_given = True
-            finding = lab.judge.restate(lab, _run(stage, lab, finding))
+            if stage.name == "component":
+                stage = replace(stage, run=partial(_on_a_sound_boundary, stages[0], stage))
+            finding = _run(stage, lab, finding)
             journal.append(Concluded(stage=stage.name, finding=finding))
         if finding.budget_spent or not finding.has_boundary:
             break
@@ -48,7 +52,28 @@ def run_stages(lab: Lab, answered: Callable[[Journal], None], stages: Sequence[S
 
 def _run(stage: Stage, lab: Lab, finding: Finding) -> Finding:
     try:
-        return stage.run(lab, finding)
+        finding = stage.run(lab, finding)
     except BudgetSpent as spent:
         warning = f"{spent}, so the {stage.name} stage did not end. Resuming the hunt allows as much again."
-        return replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
+        finding = replace(finding, budget_spent=True, warnings=(*finding.warnings, warning))
+    return lab.judge.restate(lab, finding)
+
+
+def _on_a_sound_boundary(search: Stage, swaps: Stage, lab: Lab, boundary: Finding) -> Finding:
+    """Find the components. If the last good release turns out to fail too, search the releases again."""
+    began, tried = lab.journal.began, set()
+    good_end = began.order[-1 if began.seeks_fix else 0]  # and not a release that stands in for it
+    while True:
+        finding = swaps.run(lab, boundary)
+        tried.add(boundary.sides)
+        if finding.budget_spent or (good := finding.sides[0]).release == good_end:
+            return finding
+        if not last_good_fails_too(lab, finding):
+            return finding
+        lab.say(f"{good} fails too, though more rarely; searching the releases again")
+        boundary = _run(search, lab, Finding(status="inconclusive"))
+        if boundary.budget_spent or not boundary.has_boundary:
+            return boundary
+        if boundary.sides in tried:
+            return finding
+        lab.journal.append(Concluded(stage=search.name, finding=boundary))

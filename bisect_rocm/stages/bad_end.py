@@ -28,6 +28,8 @@ from bisect_rocm.verdicts.judge import STEP_SHARE, Judge
 
 # Beside one failure of the bad end it takes 13 passes to show a cure, and beside three it takes 5.
 FAILURES_AT_THE_END = 3
+# A boundary that fails less than this share as often as the bad end may have a rarer bug.
+_RARER = 0.6
 
 
 def explain_bad_end(lab: Lab, finding: Finding) -> Finding:
@@ -237,13 +239,21 @@ class _Check:
             ):
                 break
             lab.run(self.end, "release")
-        while (fails := stack == self.end or shows(lab, judge, stack, self.end, "component")) is True:
+        like = self._rarer_side()
+        while (fails := stack == self.end or shows(lab, judge, stack, like, "component")) is True:
             if is_lasting(lab, judge, self.good, stack, "component"):
                 return True
         require_steady(lab, judge, self.good, "component")
         return (
             self._shows(stack) if fails is None and retry_hidden(lab, judge, [stack], "component") else fails
         )
+
+    def _rarer_side(self) -> Stack:
+        """Give the stack whose rate a mix is held to. The bad end may owe most of its own to another bug."""
+        side = self.finding.sides[1]
+        own, end = (tally(self.lab, self.judge, stack) for stack in (side, self.end))
+        is_rarer = 0 < own.failures * end.runs < _RARER * end.failures * own.runs
+        return side if is_rarer else self.end
 
 
 def _ended(cure: Cure, passes: bool, others: Sequence[Outcome]) -> Cure:

@@ -22,6 +22,8 @@ _MANY_RELEASES = 20
 # A second failure earns as many runs again.
 _FAILURES_OF_A_BUG = 3
 _RUNS_FOR_A_STRAY = 16
+# So many components seldom come to fail alike in one release.
+_MANY_SETS = 3
 
 
 def line_to_search_again(
@@ -45,12 +47,29 @@ def line_to_search_again(
     return _up_to_an_earlier_failure(lab, judge, finding, line)
 
 
-def _fails_too_often(lab: Lab, judge: Judge, good: Stack) -> bool:
-    """Say whether the last good release has a rarer bug of the same kind, and not mere strays."""
-    while not judge.faults_passes and (seen := tally(lab, judge, good)).failures:
+def last_good_fails_too(lab: Lab, finding: Finding) -> bool:
+    """Doubt the last good release again after the swaps, which have run its files many more times."""
+    judge, good = lab.judge.for_finding(lab, finding), finding.sides[0]
+    unswapped = (
+        stack
+        for stack in lab.journal.runs
+        if (stack.release, stack.base) == (good.release, good.base) and stack.donor and not stack.swapped
+    )
+    # If its own files fail now and then, so does every mix, and one component after another seems to suffice.
+    many = finding.blame is not None and len(finding.blame.sets) >= _MANY_SETS
+    suspected = many or any(tally(lab, judge, stack).failures for stack in unswapped)
+    return not lab.settings.deterministic and _fails_too_often(lab, judge, good, suspected=suspected)
+
+
+def _fails_too_often(lab: Lab, judge: Judge, good: Stack, *, suspected: bool = False) -> bool:
+    """Say whether the last good release has a rarer bug of the same kind, and not mere strays.
+
+    One that has never failed is run further only if it is `suspected`.
+    """
+    while not judge.faults_passes and ((seen := tally(lab, judge, good)).failures or suspected):
         if (
             seen.failures >= _FAILURES_OF_A_BUG
-            or seen.runs >= _RUNS_FOR_A_STRAY * seen.failures
+            or seen.runs >= _RUNS_FOR_A_STRAY * max(seen.failures, 1)
             or seen.untestable
         ):
             return seen.failures >= _FAILURES_OF_A_BUG and seen.failures > STRAY_SHARE * seen.runs

@@ -338,6 +338,19 @@ def test_a_release_that_left_out_the_work_does_not_stand_in_for_the_good_end(
     assert any(run["stack"]["release"] == "5.0.0" for run in hunt.records("run")) == runs_good_end
 
 
+def test_a_stand_in_that_first_fails_among_the_swaps_is_not_the_last_good_release(play, hunt, dear):
+    report = play(f"((blas >= 5 || sparse >= 1 && k > 14 && k % 2)) && {FAULT}", only_target=True)
+    assert (report["first_bad"], report["components"]) == ("5.1.0", ["rocsparse"])
+    assert [each["stage"] for each in hunt.records("concluded")][:3] == ["release", "release", "component"]
+
+
+def test_a_rare_cause_is_not_cleared_by_the_rate_of_a_steady_one(play, tmp_path):
+    count = f"f={tmp_path}/$n-$blas-$sparse; echo >>$f; mapfile own <$f; j=${{#own[@]}}"
+    rare = "sparse >= 1 && j % 3 == 1 && (sparse < 7 || j > 6)"
+    report = play(f"{count}; ((blas >= 5 || {rare})) && {FAULT}", only_target=True)
+    assert others(report) == [("5.1.0", ["rocsparse"], [], None), ("5.5.0", ["rocblas"], [], True)]
+
+
 def test_a_release_that_skips_the_test_has_not_fixed_it(play):
     skip = "((n == 3 || n == 4)) && { echo '=== 8 passed, 1 skipped in 0.4s ==='; exit 0; }"
     report = play(
