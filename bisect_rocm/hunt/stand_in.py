@@ -46,7 +46,7 @@ class StandIn:
             if not journal.last(Referred) and self.is_worth_a_try():
                 self._choose()
         if journal.began.good != self.good:
-            if lab.can_run(lab.stack_of(journal.began.good)) and (finding := self._search_from_stand_in()):
+            if self._still_stands_in() and (finding := self._search_from_stand_in()):
                 return finding
             lab.say(f"{journal.began.good} can't stand in for the good end after all")
             lab.refer_to(self.good)
@@ -98,6 +98,15 @@ class StandIn:
             return False
         log, failed = (self.journal.folder / each.log for each in (run, crash))
         return log.is_file() and failed.is_file() and not may_have_stopped_early(log, failed, crash.outcome)
+
+    def _still_stands_in(self) -> bool:
+        """Judge the stand-in as its stack is now, since its framework may have moved."""
+        with suppress(BudgetSpent):  # the search says so
+            if not self.lab.can_run(self.lab.stack_of(good := self.journal.began.good)):
+                return False
+            crash, run = self._first_run(self.bad), self._first_run(good)
+            return bool(run and crash and self._is_full_pass(run, crash))
+        return True
 
     def _candidates(self, crash: Run) -> Iterator[str]:
         """List the releases to try, for as long as each fails."""

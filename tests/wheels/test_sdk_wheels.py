@@ -57,6 +57,23 @@ def test_the_framework_moves_where_holding_it_misleads(wheel_hunt, wheel_index, 
     assert "moved too, from torch 2.13.0+rocm{} to torch 2.13.0+rocm{}".format(*sides) in result.stdout
 
 
+def test_a_stand_in_for_the_good_end_is_judged_again_once_its_framework_moves(wheel_hunt, wheel_index):
+    script = f"""import os, sys, torch
+is_bad, is_held = "{D}" in os.environ["BISECT_ROCM_RELEASE"], torch.__version__.endswith("{A}")
+print("start")
+if not is_held and not is_bad:
+    sys.exit()
+print("load\\nready")
+if is_bad:
+    os.kill(os.getpid(), 6 if is_held else 11)
+print("done")
+"""
+    index = wheel_index(wheel_releases(FOUR, (f"{A}-", "sizes", {"rocm-sdk-core": 6 * 10**6})))
+    result = wheel_hunt(index, A, D, "--no-components", script=script)
+    assert f"passes, and stands in for {A}" in result.stderr, result
+    assert (result.report["status"], result.report["suspects"]) == ("range", [B, C, D]), result
+
+
 def test_a_bad_end_without_a_framework_leaves_the_held_one_in_doubt(wheel_hunt, wheel_index):
     changes = [*only_under_the_held_torch(SEGFAULT), (C, "missing", ("torch",))]
     result = wheel_hunt(wheel_index(wheel_releases([A, B, C], *changes)), A, C, "--no-components")
