@@ -61,8 +61,7 @@ def _run(stage: Stage, lab: Lab, finding: Finding) -> Finding:
 
 def _on_a_sound_boundary(search: Stage, swaps: Stage, lab: Lab, boundary: Finding) -> Finding:
     """Find the components. If the last good release turns out to fail too, search the releases again."""
-    began, tried = lab.journal.began, set()
-    good_end = began.order[-1 if began.seeks_fix else 0]  # and not a release that stands in for it
+    good_end, tried = lab.journal.began.given_good_to_bad[0], set()
     while True:
         finding = swaps.run(lab, boundary)
         tried.add(boundary.sides)

@@ -36,8 +36,7 @@ class StandIn:
 
     def __init__(self, lab: RealLab) -> None:
         self.lab, self.journal = lab, lab.journal
-        began = self.journal.began
-        self.line = began.order[:: -1 if began.seeks_fix else 1]
+        self.line = self.journal.began.given_good_to_bad
         self.good, self.bad = self.line[0], self.line[-1]
 
     def run(self) -> Finding:

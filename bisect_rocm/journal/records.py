@@ -109,8 +109,13 @@ class Began:
         return self.good != self.bad and self.order[:1] == [self.bad]
 
     @property
+    def given_good_to_bad(self) -> list[str]:
+        """The releases from the good end that the user gave, even while another stands in for it."""
+        return self.order[:: -1 if self.seeks_fix else 1]
+
+    @property
     def good_to_bad(self) -> list[str]:
-        line = self.order[:: -1 if self.seeks_fix else 1]
+        line = self.given_good_to_bad
         return line[line.index(self.good) :]
 
     @property

@@ -54,7 +54,7 @@ def tool_command(began: Began) -> str:
     good, bad = (
         quote(given if given and given.startswith("/") else planned)
         for given, planned in (
-            (options.good, began.order[-1 if began.seeks_fix else 0]),
+            (options.good, began.given_good_to_bad[0]),
             (options.bad, began.bad),
         )
     )
